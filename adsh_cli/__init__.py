@@ -1,0 +1,1 @@
+"""Experiments on class-imbalanced images and tables."""

@@ -1,0 +1,35 @@
+"""The `adsh` program: its commands, and how errors become exit statuses."""
+
+import sys
+
+import typer
+
+from adsh_cli.commands.console import messages, show_notices
+from adsh_cli.errors import AdshError, BadInput
+
+app = typer.Typer(
+    help="Train classifiers on class-imbalanced data, record every run, and build tables from the records.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _start() -> None:
+    show_notices()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="adsh")
+    except AdshError as error:
+        _exit_with(str(error), 2 if isinstance(error, BadInput) else 1)
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        _exit_with(f"{error.strerror or error}{place}. Whatever was recorded before is intact.", 1)
+
+
+def _exit_with(message: str, status: int) -> None:
+    messages.print(f"Error: {message}", style="red")
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Readers for every source, the store of prepared data sets, and long-tailed splits."""

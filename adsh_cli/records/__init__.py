@@ -1,0 +1,1 @@
+"""Run identity, run folders, and the SQLite database that is folded from them."""

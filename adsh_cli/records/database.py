@@ -1,0 +1,94 @@
+"""Opening `results.db`: version checks, migrations, and transactions that wait for each other."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from adsh_cli.errors import AdshError, BadInput
+from adsh_cli.records import schema
+
+WAIT_SECONDS = 30.0
+APPLICATION_ID = int.from_bytes(b"adsh")
+REBUILD = "Move the file away, and it is rebuilt from the run folders."
+
+
+def database_path(results: Path) -> Path:
+    return results / "results.db"
+
+
+@contextmanager
+def connect(results: Path, wait_seconds: float = WAIT_SECONDS) -> Iterator[Connection]:
+    """A connection to an up-to-date database. It commits each statement, except inside `transaction`."""
+    path = database_path(results)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        poolclass=NullPool,
+        isolation_level="AUTOCOMMIT",
+        connect_args={"timeout": wait_seconds},
+    )
+    try:
+        with engine.connect() as connection:
+            connection.execute(text("PRAGMA foreign_keys = ON"))
+            with transaction(connection, write=False):
+                current = _stored_revision(connection, path) == schema.REVISION
+            if not current:
+                with transaction(connection):
+                    _migrate(connection, path)
+            yield connection
+    except DBAPIError as error:
+        raise _explain(error, path) from error
+    finally:
+        engine.dispose()
+
+
+@contextmanager
+def transaction(connection: Connection, write: bool = True) -> Iterator[None]:
+    # A transaction that reads before it writes fails at once under another writer; IMMEDIATE waits its turn.
+    connection.execute(text("BEGIN IMMEDIATE" if write else "BEGIN"))
+    try:
+        yield
+        connection.execute(text("COMMIT"))
+    except BaseException:
+        connection.connection.rollback()
+        raise
+
+
+def _stored_revision(connection: Connection, path: Path) -> str | None:
+    if not inspect(connection).get_table_names():
+        return None
+    if connection.scalar(text("PRAGMA application_id")) != APPLICATION_ID:
+        raise BadInput(f"{path} belongs to another program, and was left untouched. Use another --results folder.")
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+def _migrate(connection: Connection, path: Path) -> None:
+    # Alembic is slow to import, and seldom needed.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "adsh_cli.records:migrations")
+    stored = _stored_revision(connection, path)
+    if stored not in {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}:
+        raise BadInput(
+            f"{path} was written by a newer adsh (schema {stored}; this one knows up to {schema.REVISION}), "
+            "and was left untouched. Upgrade adsh."
+        )
+    connection.execute(text(f"PRAGMA application_id = {APPLICATION_ID}"))
+    command.upgrade(config, "head")
+
+
+def _explain(error: DBAPIError, path: Path) -> AdshError:
+    primary_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+    if primary_code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return AdshError(f"{path} is locked by another program. Close it there, and the records will catch up.")
+    if primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return BadInput(f"{path} is corrupt or is not a database, and was left untouched. {REBUILD}")
+    if primary_code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+        return AdshError(f"{path} cannot be written. Make its folder writable, or work on a copy with --results.")
+    return AdshError(f"{path} cannot be used: {error.orig}.")

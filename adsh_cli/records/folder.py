@@ -1,0 +1,142 @@
+"""Reading a run's folder, which is the primary record of that run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from adsh_cli.errors import BadInput
+from adsh_cli.records.description import FORMAT_VERSION, RunDescription
+from adsh_cli.records.evaluation import Evaluation
+
+Status = Literal["running", "finished", "interrupted", "stale", "failed", "diverged"]
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class DamagedRun(BadInput):
+    """A file of a run cannot be read."""
+
+
+class RunState(BaseModel):
+    """The content of `state.json`, replaced as the run goes on."""
+
+    status: Status
+    step: int = 0
+    message: str | None = None
+    started_at: str
+    updated_at: str
+    provenance: dict[str, Any] = {}
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, results: Path, run_id: str) -> "RunFolder":
+        return cls(results / "runs" / run_id)
+
+    @property
+    def description_path(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def state_path(self) -> Path:
+        return self.path / "state.json"
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "evaluations.jsonl"
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    def exists(self) -> bool:
+        # The state is written after the description, so a folder without one never started.
+        return self.state_path.exists()
+
+    def lock(self, timeout: float = 0) -> FileLock:
+        return FileLock(self.path / "lock", timeout=timeout)
+
+    def description(self) -> RunDescription:
+        version = self._read(_Versioned, self.description_path).format_version
+        if version > FORMAT_VERSION:
+            raise DamagedRun(f"Run folder {self.path} was written by a newer adsh (format {version}). Upgrade adsh.")
+        return self._read(RunDescription, self.description_path)
+
+    def state(self) -> RunState:
+        state = self._read(RunState, self.state_path)
+        if state.status != "running":
+            return state
+        try:
+            with self.lock():
+                # Read again: the run may have ended between the first reading and the lock.
+                state = self._read(RunState, self.state_path)
+        except Timeout:
+            return state
+        return state.model_copy(update={"status": "stale"}) if state.status == "running" else state
+
+    def evaluations(self) -> list[Evaluation]:
+        """The log's whole lines. What follows the last line break is being written, or was cut by a crash."""
+        lines = self.log_path.read_bytes().split(b"\n")[:-1] if self.log_path.exists() else []
+        try:
+            return [Evaluation.model_validate_json(line) for line in lines]
+        except ValidationError as error:
+            raise self.damaged(self.log_path) from error
+
+    def require_weights(self) -> Path:
+        """The checkpoint of a finished run."""
+        status = self.state().status
+        if status != "finished":
+            raise BadInput(
+                f"Run {self.path.name} is {status}, so it has no final weights. "
+                "Let it finish; the command that started it resumes it."
+            )
+        if not self.checkpoint_path.exists():
+            raise BadInput(
+                f"Run {self.path.name} has no weights: its checkpoint was pruned or not copied. "
+                f"To train it again, first run `adsh runs {self.path.name} --remove`."
+            )
+        return self.checkpoint_path
+
+    def damaged(self, file: Path) -> DamagedRun:
+        return DamagedRun(
+            f"Run folder {self.path} is damaged: {file.name} cannot be read. "
+            f"Restore that file, or remove the run with `adsh runs {self.path.name} --remove`."
+        )
+
+    def _read(self, record: type[Record], file: Path) -> Record:
+        try:
+            return record.model_validate_json(file.read_bytes())
+        except (ValidationError, FileNotFoundError) as error:
+            raise self.damaged(file) from error
+
+
+def run_folders(results: Path) -> list[RunFolder]:
+    return [folder for folder in map(RunFolder, sorted((results / "runs").glob("*/"))) if folder.exists()]
+
+
+def match_prefix(prefix: str, run_ids: list[str], results: Path) -> str:
+    matches = sorted({run_id for run_id in run_ids if prefix and run_id.startswith(prefix.lower())})
+    if not matches:
+        raise BadInput(f"No run in {results} has an id that starts with '{prefix}'. `adsh runs` lists them.")
+    if len(matches) > 1:
+        raise BadInput(f"'{prefix}' fits several runs: {', '.join(matches[:8])}. Give more of the id.")
+    return matches[0]
+
+
+def find_folder(results: Path, run: str) -> RunFolder:
+    """The folder that `run` names: an id, a unique prefix of one, or the path of a run folder."""
+    if RunFolder(Path(run)).exists():
+        return RunFolder(Path(run))
+    try:
+        return RunFolder.of(results, match_prefix(run, [folder.path.name for folder in run_folders(results)], results))
+    except BadInput as error:
+        raise BadInput(f"{error} This command needs the run's folder, which holds its weights.") from error

@@ -1,0 +1,135 @@
+"""Writing a run's folder, under its lock."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from filelock import Timeout
+
+from adsh_cli.errors import AdshError, BadInput
+from adsh_cli.files import remove_partial_writes, write_atomically
+from adsh_cli.records.description import RunDescription
+from adsh_cli.records.evaluation import Evaluation
+from adsh_cli.records.fold import fold
+from adsh_cli.records.folder import RunFolder, RunState, Status
+from adsh_cli.records.provenance import provenance
+from adsh_cli.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+LOCK_WAIT_SECONDS = 2.0  # Readers take a run's lock for an instant, to tell running from stale.
+FOLD_EVERY_SECONDS = 30.0
+FOLD_WAIT_SECONDS = 1.0
+
+
+class AlreadyRunning(BadInput):
+    """Another process holds the run's lock."""
+
+
+class Interrupted(AdshError):
+    """The run stopped on request, and can be resumed."""
+
+
+class Diverged(AdshError):
+    """The loss stopped being finite."""
+
+
+class Recorder:
+    """The only writer of one run's folder."""
+
+    def __init__(self, workspace: Workspace, description: RunDescription, folder: RunFolder) -> None:
+        self.description = description
+        self.folder = folder
+        self._workspace = workspace
+        self._folded_at = -FOLD_EVERY_SECONDS
+        self._warned_of_database = False
+        self.state = folder.state() if folder.exists() else RunState(status="running", started_at=_now(), updated_at="")
+        self._logged_steps = {evaluation.step for evaluation in folder.evaluations()}
+
+    @property
+    def finished(self) -> bool:
+        return self.state.status == "finished"
+
+    def has_logged(self, step: int) -> bool:
+        return step in self._logged_steps
+
+    def log(self, evaluation: Evaluation) -> None:
+        """Append an evaluation, unless an earlier attempt got that far before it was killed."""
+        if not self.has_logged(evaluation.step):
+            with self.folder.log_path.open("ab") as file:
+                file.write(evaluation.model_dump_json(exclude_defaults=True).encode() + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            self._logged_steps.add(evaluation.step)
+        self.update(step=evaluation.step)
+
+    def note(self, **facts: Any) -> None:
+        """Add to the provenance: the device, timings, a fallback that was taken."""
+        self.update(provenance={**self.state.provenance, **facts})
+
+    def save_checkpoint(self, content: bytes) -> None:
+        write_atomically(self.folder.checkpoint_path, content)
+
+    def update(self, **changes: Any) -> None:
+        self.state = self.state.model_copy(update={**changes, "updated_at": _now()})
+        write_atomically(self.folder.state_path, self.state.model_dump_json(indent=1) + "\n")
+        if "status" in changes or time.monotonic() - self._folded_at > FOLD_EVERY_SECONDS:
+            self._fold()
+
+    def begin(self) -> None:
+        remove_partial_writes(self.folder.path)
+        if self.folder.log_path.exists():
+            os.truncate(self.folder.log_path, self.folder.log_path.read_bytes().rfind(b"\n") + 1)
+        if not self.folder.exists():
+            write_atomically(self.folder.description_path, self.description.model_dump_json(indent=1) + "\n")
+        self.update(status="running", message=None, provenance={**self.state.provenance, **provenance()})
+
+    def _fold(self) -> None:
+        if not self._workspace.update_database:
+            return
+        try:
+            fold(self._workspace.results, [self.folder], wait_seconds=FOLD_WAIT_SECONDS)
+        except (AdshError, OSError) as error:
+            if not self._warned_of_database:
+                logger.warning("%s Training goes on, and the run folder keeps every record.", error)
+            self._warned_of_database = True
+        self._folded_at = time.monotonic()
+
+
+@contextmanager
+def recording(workspace: Workspace, description: RunDescription) -> Iterator[Recorder]:
+    """Hold a run's lock and keep its status true. Check `finished` first: a finished run is left as it is."""
+    folder = RunFolder.of(workspace.results, description.id)
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        held = folder.lock(LOCK_WAIT_SECONDS).acquire()
+    except Timeout as error:
+        raise AlreadyRunning(f"Run {description.id} is already running. Wait for it, or stop that process.") from error
+    with held:
+        recorder = Recorder(workspace, description, folder)
+        if recorder.finished:
+            yield recorder
+            return
+        recorder.begin()
+        try:
+            yield recorder
+        except BaseException as error:
+            # On a full disk this write fails too. The run is then stale, and the first error is the one to show.
+            with suppress(OSError):
+                recorder.update(status=_status_after(error), message=str(error) or type(error).__name__)
+            raise
+        recorder.update(status="finished", step=description.steps)
+
+
+def _status_after(error: BaseException) -> Status:
+    if isinstance(error, Interrupted | KeyboardInterrupt | SystemExit):
+        return "interrupted"
+    return "diverged" if isinstance(error, Diverged) else "failed"
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
