@@ -1,0 +1,162 @@
+"""An experiment as rows, columns and seeds, and the runs that fill it."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from adsh_cli.catalog import CRT, METHODS
+from adsh_cli.errors import BadInput, unknown_name
+from adsh_cli.experiments.vocabulary import same_value, value_text
+from adsh_cli.settings import expand_shorthands
+
+MOST_JOBS = 100_000
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    settings: dict[str, Any]
+    """`method`, and whatever else this row sets."""
+    crt: dict[str, Any] | None = None
+    corrected: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    settings: dict[str, Any]
+    group: str = ""
+    """A heading shared with neighbouring columns."""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, (self.group, self.label)))
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str = field(compare=False)
+    request: dict[str, Any]
+    crt: dict[str, Any] | None = None
+    """None for a plain run. Otherwise the settings of a cRT run whose parent is `request`."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    source: Path
+    title: str
+    seeds: tuple[int, ...]
+    settings: dict[str, Any]
+    rows: tuple[Row, ...]
+    columns: tuple[Column, ...]
+    metric: str | None = None
+    rule: str | None = None
+    trial_settings: dict[str, Any] = field(default_factory=dict)
+    """The steps and recipe that a trial forces on every image run."""
+    trial_flags: tuple[str, ...] = ()
+    """How this differs from the file, as command-line flags. Empty for the full experiment."""
+
+    def request(self, row: Row, column: Column) -> dict[str, Any]:
+        """What the runs of one cell share: everything but the seed."""
+        forced = self.trial_settings if METHODS[row.settings["method"]].kind == "image" else {}
+        return expand_shorthands({**self.settings, **column.settings, **row.settings, **forced})
+
+    def jobs(self) -> list[Job]:
+        """Every run once. A prior-corrected row is read from the plain row's runs, so it adds none."""
+        jobs: dict[str, Job] = {}
+        for column, row, seed in itertools.product(self.columns, sorted(self.rows, key=_is_corrected), self.seeds):
+            label = ", ".join(filter(None, (row.label, column.name, f"seed {seed}")))
+            job = Job(label, {**self.request(row, column), "seed": seed}, row.crt)
+            jobs.setdefault(repr((sorted(job.request.items()), job.crt)), job)
+        return list(jobs.values())
+
+    def shrunk(
+        self,
+        seeds: Sequence[int] | None = None,
+        steps: int | None = None,
+        recipe: str | None = None,
+        filters: Mapping[str, str] | None = None,
+    ) -> Self:
+        """A trial. Filters map a setting, `row` or `column` to the values to keep, separated by commas."""
+        if steps is not None and steps < 1:
+            raise BadInput(f"--steps must be 1 or more, not {steps}.")
+        trial = self
+        for key, values in (filters or {}).items():
+            trial = trial._filtered(key, values)
+        if seeds is not None and tuple(seeds) != self.seeds:
+            listed = ",".join(map(str, seeds)) + ("," if len(seeds) == 1 else "")
+            trial = trial._changed(f"--seeds {listed}", seeds=tuple(dict.fromkeys(seeds)))
+        for key, value in (("recipe", recipe), ("steps", steps)):
+            if value is not None:
+                forced = trial._changed(f"--{key} {value}", trial_settings={**trial.trial_settings, key: value})
+                trial = forced if forced._requests() != trial._requests() else trial
+        if steps is not None:
+            trial = replace(trial, rows=tuple(map(_following_parent_length, trial.rows)))
+        return trial
+
+    def cells(self) -> Iterator[tuple[Row, Column]]:
+        return itertools.product(self.rows, self.columns)
+
+    def _requests(self) -> list[dict[str, Any]]:
+        return [self.request(*cell) for cell in self.cells()]
+
+    def _changed(self, flag: str, **changes: Any) -> Self:
+        return replace(self, trial_flags=(*self.trial_flags, flag), **changes)
+
+    def _filtered(self, key: str, values: str) -> Self:
+        facts = [(cell, self._facts(*cell)) for cell in self.cells()]
+        if not any(key in each for _, each in facts):
+            raise unknown_name(f"--filter key for {self.name}:", key, {name for _, each in facts for name in each})
+        kept = []
+        present = list(dict.fromkeys(value_text(value) for _, each in facts for value in each.get(key, ())))
+        # A label may hold commas itself.
+        for wanted in [values] if values in present else map(str.strip, values.split(",")):
+            matching = [cell for cell, each in facts if any(same_value(wanted, value) for value in each.get(key, ()))]
+            if not matching:
+                raise BadInput(
+                    f"--filter {key}={wanted} matches nothing in {self.name}, where {key} is one of: "
+                    f"{', '.join(present)}."
+                )
+            kept += matching
+        rows = tuple(row for row in self.rows if any(row is each for each, _ in kept))
+        columns = tuple(column for column in self.columns if any(column is each for _, each in kept))
+        return self._changed(f"--filter {key}={values}", rows=rows, columns=columns)
+
+    def _facts(self, row: Row, column: Column) -> dict[str, list[Any]]:
+        """What a filter can ask of a cell. Each key lists the values that select it."""
+        request = self.request(row, column)
+        facts = {key: [value] for key, value in request.items()}
+        if "gamma_l" in request and same_value(request["gamma_l"], request.get("gamma_u", request["gamma_l"])):
+            facts["gamma"] = facts["gamma_l"]
+        if row.crt is not None:
+            facts["method"].append(CRT)
+        layout = {"row": [row.label], "column": [column.label, column.name]}
+        return {**facts, **layout, "crt": [row.crt is not None], "corrected": [row.corrected]}
+
+
+def _is_corrected(row: Row) -> bool:
+    return row.corrected
+
+
+def _following_parent_length(row: Row) -> Row:
+    return replace(row, crt={key: value for key, value in row.crt.items() if key != "steps"}) if row.crt else row
+
+
+def parse_seeds(text: str | None, experiment: Experiment) -> list[int] | None:
+    """`3` is the experiment's first three seeds, continued upward if it has fewer. `0,2` and `4,` are lists."""
+    if text is None:
+        return None
+    words = [word.strip() for word in text.split(",") if word.strip()]
+    is_count = "," not in text
+    if not words or not all(word.isdecimal() for word in words) or (is_count and not 0 < int(text) <= MOST_JOBS):
+        raise BadInput(
+            f"--seeds cannot be '{text}'. Give a count, such as 3, or a list, such as 0,2 (for seed 0 alone: 0,)."
+        )
+    if not is_count:
+        return list(dict.fromkeys(map(int, words)))
+    return list(
+        itertools.islice(itertools.chain(experiment.seeds, itertools.count(max(experiment.seeds) + 1)), int(text))
+    )
