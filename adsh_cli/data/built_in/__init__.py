@@ -1,0 +1,1 @@
+"""The public data sets that adsh knows by name."""
