@@ -1,0 +1,52 @@
+"""Excel workbooks."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from adsh_cli.data.tables.grid import HEADER_SEARCH_ROWS, Row, frame_below_header
+from adsh_cli.data.tables.table import Table, listing
+
+logger = logging.getLogger(__name__)
+
+
+def read_workbook(path: Path) -> Table:
+    """The first visible sheet that holds a table."""
+    # openpyxl warns of the styles and extensions that it would lose on saving.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+    ):
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _holds_table(sheet)]
+        sheet = (sheets or book.worksheets)[0]
+        if len(sheets) > 1:
+            others = listing(other.title for other in sheets[1:])
+            logger.warning(
+                "Reading the sheet %r of %s, not %s. To use another, move it first.", sheet.title, path, others
+            )
+        return Table(path, frame_below_header(path, _rows(sheet), pad_short_rows=True))
+
+
+def _holds_table(sheet: Any) -> bool:
+    return sum(sum(map(bool, cells)) > 1 for _, cells in islice(_rows(sheet), HEADER_SEARCH_ROWS)) > 1
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs declare a sheet smaller than it is.
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        yield number, [_shown(value) for value in values]
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)
