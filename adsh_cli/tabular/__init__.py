@@ -1,0 +1,1 @@
+"""Training, evaluating and predicting with the methods for tables."""

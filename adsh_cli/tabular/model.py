@@ -1,0 +1,106 @@
+"""A fitted model: the table's schema, the encoder and the estimators, and their file."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from adsh_cli.catalog import load_method
+from adsh_cli.data.tables.schema import Rows, Schema
+from adsh_cli.errors import BadInput
+from adsh_cli.records.folder import RunFolder
+from adsh_cli.tabular.encoder import Encoder
+from adsh_cli.tabular.methods import Estimator, Method
+
+FORMAT_VERSION = 1
+NEVER = -1e30
+"""The score of a class that the row's task did not have in training."""
+
+
+@dataclass(frozen=True)
+class Model:
+    schema: Schema
+    method: Method
+    encoder: Encoder
+    estimators: list[Estimator]
+    """One for each task, or one for all."""
+    class_counts: list[int]
+
+    @classmethod
+    def fit(cls, schema: Schema, method: Method, rows: Rows) -> "Model":
+        encoder = Encoder.fit(rows, method.settings.standardize)
+        estimators = [
+            method.estimator(len(schema.features)).fit(points, rows.labels[chosen])
+            for _, chosen, points in _estimator_inputs(method, encoder, rows)
+        ]
+        return cls(schema, method, encoder, estimators, np.bincount(rows.labels).tolist())
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        """Row by class. The highest is the prediction. With two classes, one is the negative of the other."""
+        scores = np.full((len(rows), len(self.schema.classes)), NEVER)
+        for index, chosen, points in _estimator_inputs(self.method, self.encoder, rows):
+            estimator = self.estimators[index]
+            decisions = estimator.decision_function(points)
+            by_class = decisions if decisions.ndim == 2 else np.column_stack([-decisions, decisions])
+            scores[np.ix_(chosen, estimator.classes_)] = by_class
+        return scores
+
+    def to_bytes(self) -> bytes:
+        parts = {"encoder": self.encoder._asdict()}
+        parts |= {str(index): estimator.to_arrays() for index, estimator in enumerate(self.estimators)}
+        arrays = {
+            f"{part}.{name}": np.ascontiguousarray(array) for part in parts for name, array in parts[part].items()
+        }
+        metadata = {
+            "format_version": str(FORMAT_VERSION),
+            "schema": self.schema.model_dump_json(),
+            "settings": self.method.settings.model_dump_json(),
+            "class_counts": json.dumps(self.class_counts),
+        }
+        return safetensors.numpy.save(arrays, metadata)
+
+    @classmethod
+    def load(cls, folder: RunFolder) -> "Model":
+        method_class, path = load_method(folder.description().method), folder.require_weights()
+        try:
+            metadata, parts = _read_checkpoint(path)
+            schema = Schema.model_validate_json(metadata["schema"])
+            method = method_class(method_class.Settings.model_validate_json(metadata["settings"]))
+            encoder = Encoder(**parts.pop("encoder"))
+            width = len(schema.features)
+            estimators = [method.estimator(width).load_arrays(parts[index]) for index in sorted(parts, key=int)]
+            return cls(schema, method, encoder, estimators, json.loads(metadata["class_counts"]))
+        except BadInput:
+            raise
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise folder.damaged(path) from error
+
+
+def _read_checkpoint(path: Path) -> tuple[dict[str, str], dict[str, dict[str, np.ndarray]]]:
+    parts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+        if (version := int(metadata["format_version"])) > FORMAT_VERSION:
+            raise BadInput(f"{path} was written by a newer adsh (format {version}). Upgrade adsh.")
+        for key in file.keys():  # noqa: SIM118 (this is no dictionary)
+            part, _, name = key.partition(".")
+            parts[part][name] = file.get_tensor(key)
+    return metadata, parts
+
+
+def _estimator_inputs(method: Method, encoder: Encoder, rows: Rows) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each estimator that has rows: its position, the positions of its rows, and their points."""
+    points = encoder.transform(rows)
+    if method.multi_task:
+        yield 0, np.arange(len(rows)), np.column_stack([points, rows.tasks])
+    elif method.pooled:
+        yield 0, np.arange(len(rows)), points
+    else:
+        for task in np.unique(rows.tasks):
+            chosen = np.flatnonzero(rows.tasks == task)
+            yield task, chosen, points[chosen]

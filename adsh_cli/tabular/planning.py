@@ -1,0 +1,101 @@
+"""From a request to the description of a run on a table. Whatever is wrong with the request is found here."""
+
+from typing import Any
+
+import numpy as np
+
+from adsh_cli.catalog import METHODS, find_method, load_method
+from adsh_cli.data.store import Prepared
+from adsh_cli.data.tables.schema import Schema
+from adsh_cli.data.tables.table import MAX_CELLS
+from adsh_cli.errors import BadInput
+from adsh_cli.records.description import SEED_SETTINGS, RunDescription, identify
+from adsh_cli.settings import Request
+from adsh_cli.tabular.encoder import MAX_CATEGORIES
+from adsh_cli.tabular.methods import Method
+from adsh_cli.tabular.scoring import FINAL_STEP
+from adsh_cli.tabular.splitting import training_and_test, validation_folds
+
+IMAGE_ONLY = ("n1", "m1", "gamma", "gamma_l", "gamma_u", "reverse_unlabeled", "recipe", "steps", "validation")
+
+
+def plan(request: Request, data: Prepared) -> RunDescription:
+    given = {key: value for key, value in request.items() if value is not None}
+    dataset, name = given.pop("dataset", data.name), given.pop("method")
+    _check_kinds(name, data, given)
+    schema = Schema.of(data)
+    method = _resolve(load_method(name), given, len(schema.features))
+    settings = method.settings
+    defaults = type(settings).parse({key: given[key] for key in ("model",) if key in given})
+    changed = settings.changed_from(defaults) | settings.model_dump(
+        mode="json", include={"model"}, exclude_defaults=True
+    )
+    _check_effect(method, changed, data)
+
+    training, _ = training_and_test(data, settings)
+    _check_width(schema, len(training))
+    if settings.tune:
+        validation_folds(training, settings.folds, settings.seed)
+    run_id, cell = identify(dataset, data.fingerprint, name, method.revision, settings)
+    overrides = changed | settings.model_dump(mode="json", include=set(settings.held))
+    return RunDescription(
+        id=run_id,
+        cell=cell,
+        kind="table",
+        dataset=dataset,
+        fingerprint=data.fingerprint,
+        method=name,
+        revision=method.revision,
+        seed=settings.seed,
+        split_seed=settings.split_seed,
+        steps=FINAL_STEP,
+        settings=settings.model_dump(mode="json"),
+        overrides={key: value for key, value in overrides.items() if key not in (*SEED_SETTINGS, "held")},
+        classes=data.classes,
+        labeled_counts=np.bincount(training.labels).tolist(),
+        headline="gmean",
+    )
+
+
+def _check_kinds(name: str, data: Prepared, given: dict[str, Any]) -> None:
+    if data.kind != "table":
+        raise BadInput(f"The method {name} is for tables, and '{data.name}' holds images. Choose an image method.")
+    if find_method(name).kind != "table":
+        choices = ", ".join(key for key, entry in METHODS.items() if entry.kind == "table")
+        raise BadInput(f"The method {name} is for images, and '{data.name}' is a table. Choose from: {choices}.")
+    for key in given:
+        if key in IMAGE_ONLY:
+            hint = " The kernel's gamma is set with --set kernel_gamma=VALUE." if key.startswith("gamma") else ""
+            raise BadInput(f"The setting {key} is for images, and '{data.name}' is a table. Leave it out.{hint}")
+
+
+def _resolve(method_class: type[Method], given: dict[str, Any], n_features: int) -> Method:
+    if "pooled" in given and method_class.multi_task:
+        raise BadInput("MTMMTSVM learns the tasks together and cannot be pooled. Use pooled with mmtsvm or svc.")
+    # The SVM literature writes C.
+    method = method_class(method_class.Settings.parse({key.lower(): value for key, value in given.items()}))
+    if not method.settings.tune or "held" in given:
+        return method
+    named = {key.lower() for key in given}
+    method = method.with_settings({"held": tuple(sorted(named & set(method.grid(n_features))))})
+    if not method.grid(n_features):
+        raise BadInput(f"--tune has nothing left to choose, as you set {', '.join(method.settings.held)}. Set fewer.")
+    return method
+
+
+def _check_effect(method: Method, changed: dict[str, Any], data: Prepared) -> None:
+    """A setting that does nothing would look like an experiment, and be none."""
+    for key, need in method.settings.unused().items():
+        if key in changed:
+            raise BadInput(f"The setting {key} has no effect without {need}. Add that, or leave {key} out.")
+    if "test_share" in changed and data.has("test_labels"):
+        raise BadInput(f"'{data.name}' was prepared with a test file, so no rows are held out. Leave out test_share.")
+
+
+def _check_width(schema: Schema, rows: int) -> None:
+    width = len(schema.numeric) + sum(min(len(values), MAX_CATEGORIES) for values in schema.categories.values())
+    if rows * width > 2 * MAX_CELLS:
+        raise BadInput(
+            f"With its categories encoded, the table has {rows:,} training rows of {width:,} columns, more than "
+            f"{2 * MAX_CELLS:,} cells. Prepare it with fewer rows, or --ignore columns that have many categories."
+        )

@@ -1,0 +1,81 @@
+"""Seeded splits, stratified by task and class, that keep groups whole.
+
+A stratum is one class of one task. Every stratum always keeps a row for training, however small it is.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adsh_cli.data.store import Prepared
+from adsh_cli.data.tables.schema import Rows
+from adsh_cli.errors import BadInput
+from adsh_cli.tabular.methods import TableSettings
+
+
+def training_and_test(data: Prepared, settings: TableSettings) -> tuple[Rows, Rows]:
+    rows = Rows.stored(data, "train")
+    if data.has("test_labels"):
+        return rows, Rows.stored(data, "test")
+    held_out = hold_out(rows, settings.test_share, np.random.default_rng(settings.split_seed))
+    if not held_out.any():
+        raise BadInput(
+            f"No row of '{data.name}' can be held out: each task needs all its rows or groups to have every class in "
+            "training. Add rows, choose a finer --group, or prepare it with a --test file."
+        )
+    return rows[~held_out], rows[held_out]
+
+
+def hold_out(rows: Rows, share: float, random: np.random.Generator) -> np.ndarray:
+    """A mask of about `share` of each stratum, and of at least one of its rows where that is possible."""
+    strata = _strata(rows)
+    groups = np.unique(rows.groups, return_inverse=True)[1]
+    if groups.max() + 1 < len(rows):
+        return _hold_out_groups(strata, groups, share, random)[groups]
+    sizes = np.bincount(strata)
+    wanted = np.minimum(np.maximum(np.rint(share * sizes), 1), sizes - 1)
+    order = np.lexsort((random.permutation(len(rows)), strata))
+    ranks = np.argsort(order) - (np.cumsum(sizes) - sizes)[strata]
+    return ranks < wanted[strata]
+
+
+def validation_folds(rows: Rows, count: int, seed: int) -> list[np.ndarray]:
+    """Masks that do not overlap. Rows that training cannot spare are in none."""
+    random = np.random.default_rng([seed, count])
+    remaining = np.ones(len(rows), dtype=bool)
+    folds = []
+    for left in range(count, 1, -1):
+        fold = np.zeros_like(remaining)
+        fold[remaining] = hold_out(rows[remaining], 1 / left, random)
+        folds.append(fold)
+        remaining &= ~fold
+    strata = _strata(rows)
+    needed = ~np.isin(strata, strata[~remaining])
+    folds.append(remaining & ~np.isin(rows.groups, rows.groups[needed]))
+    if not any(fold.any() for fold in folds):
+        raise BadInput("There are too few training rows or groups to cross-validate. Add rows, or leave out --tune.")
+    return [fold for fold in folds if fold.any()]
+
+
+def _strata(rows: Rows) -> np.ndarray:
+    return np.unique(rows.tasks * (rows.labels.max() + 1) + rows.labels, return_inverse=True)[1]
+
+
+def _hold_out_groups(strata: np.ndarray, groups: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Take groups in random order while they bring the strata nearer to their share, then any that a stratum needs."""
+    counts = csr_array((np.ones(len(strata)), (groups, strata)))
+    sizes = np.bincount(strata)
+    taken = np.zeros(len(sizes))
+    chosen = np.zeros(counts.shape[0], dtype=bool)
+    order = random.permutation(len(chosen))
+    for filling_gaps in (False, True):
+        if taken.all():
+            break
+        for group in order[~chosen[order]]:
+            span = slice(counts.indptr[group], counts.indptr[group + 1])
+            touched = counts.indices[span]
+            before, after = taken[touched] / sizes[touched], (taken[touched] + counts.data[span]) / sizes[touched]
+            nearer = np.square(after - share).sum() < np.square(before - share).sum()
+            if after.max() < 1 and (before.min() == 0 if filling_gaps else nearer):
+                chosen[group] = True
+                taken[touched] += counts.data[span]
+    return chosen

@@ -1,0 +1,66 @@
+"""Fitting a table's run and recording it."""
+
+import logging
+import time
+
+import numpy as np
+
+from adsh_cli.catalog import load_method
+from adsh_cli.data.store import Prepared
+from adsh_cli.data.tables.schema import Rows, Schema
+from adsh_cli.data.tables.summary import describe_missing
+from adsh_cli.data.tables.table import listing
+from adsh_cli.progress import Progress, no_progress
+from adsh_cli.records.recorder import Recorder
+from adsh_cli.tabular.methods import Method
+from adsh_cli.tabular.model import Model
+from adsh_cli.tabular.scoring import FINAL_STEP, evaluation_of
+from adsh_cli.tabular.splitting import training_and_test
+from adsh_cli.tabular.tuning import tune
+
+logger = logging.getLogger(__name__)
+
+
+def train(recorder: Recorder, data: Prepared, progress: Progress = no_progress) -> None:
+    """The evaluation is written last. An attempt killed before it is simply made again, with the same result."""
+    if recorder.has_logged(FINAL_STEP) and recorder.folder.checkpoint_path.exists():
+        return
+    method_class = load_method(recorder.description.method)
+    method = method_class(method_class.Settings.parse(recorder.description.settings))
+    schema = Schema.of(data)
+    training, test = training_and_test(data, method.settings)
+    _announce(schema, training, test)
+    _warm_up(method)
+    recorder.note(device="cpu")
+    if method.settings.tune:
+        started = time.perf_counter()
+        choice = tune(schema, method, training, progress)
+        recorder.note(tuned=choice.settings, tuned_gmean=choice.gmean, tuning_seconds=time.perf_counter() - started)
+        chosen = ", ".join(f"{name}={value:.4g}" for name, value in choice.settings.items())
+        logger.info("Tuning chose %s, with a cross-validated g-mean of %.3f.", chosen, choice.gmean)
+        method = method.with_settings(choice.settings)
+    started = time.perf_counter()
+    model = Model.fit(schema, method, training)
+    seconds = time.perf_counter() - started
+    evaluation = evaluation_of(schema, test.tasks, test.labels, model.scores(test), seconds)
+    recorder.save_checkpoint(model.to_bytes())
+    recorder.log(evaluation)
+
+
+def _warm_up(method: Method) -> None:
+    """Imports and compilation are no part of the fit time."""
+    points = np.array([[0.0, 0.0], [0.1, 0.0], [0.3, 0.0], [1.0, 0.0]])
+    method.estimator(n_features=2).fit(points, np.array([0, 0, 0, 1]))
+
+
+def _announce(schema: Schema, training: Rows, test: Rows) -> None:
+    logger.info("Training on %s rows and testing on %s.", f"{len(training):,}", f"{len(test):,}")
+    if (missing := training.missing_counts() + test.missing_counts()).any():
+        logger.info("%s.", describe_missing(schema, missing))
+    trained, tested = (set(zip(rows.tasks.tolist(), rows.labels.tolist(), strict=True)) for rows in (training, test))
+    if untested := sorted(trained - tested):
+        names = (
+            schema.classes[label] + (f" in task {schema.tasks[task]}" if schema.task else "")
+            for task, label in untested
+        )
+        logger.warning("No test row has the class %s. The scores leave that out, and may flatter.", listing(names))

@@ -1,0 +1,37 @@
+"""Choosing one set of settings for all tasks by cross-validation. Only training rows ever get here."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from adsh_cli.data.tables.schema import Rows, Schema
+from adsh_cli.progress import Progress
+from adsh_cli.records.scores import overall_scores
+from adsh_cli.tabular.methods import Method
+from adsh_cli.tabular.model import Model
+from adsh_cli.tabular.scoring import evaluation_of
+from adsh_cli.tabular.splitting import validation_folds
+
+
+class Choice(NamedTuple):
+    settings: dict[str, float]
+    gmean: float
+    """Of the out-of-fold predictions, averaged over tasks."""
+    balanced_accuracy: float
+    """Breaks ties: with many rare classes, every g-mean may be 0."""
+
+
+def tune(schema: Schema, method: Method, rows: Rows, progress: Progress) -> Choice:
+    folds = validation_folds(rows, method.settings.folds, method.settings.seed)
+    validated = rows[np.concatenate([np.flatnonzero(fold) for fold in folds])]
+    grid = method.grid(len(schema.features))
+    candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    choices = []
+    for settings in candidates:
+        # Each fold learns its own scaling and imputation.
+        scores = [Model.fit(schema, method.with_settings(settings), rows[~fold]).scores(rows[fold]) for fold in folds]
+        result = overall_scores(evaluation_of(schema, validated.tasks, validated.labels, np.concatenate(scores)))
+        choices.append(Choice(settings, result["gmean"] or 0.0, result["balanced_accuracy"] or 0.0))
+        progress("Tuning", len(choices), len(candidates))
+    return max(choices, key=lambda choice: (choice.gmean, choice.balanced_accuracy))
