@@ -5,6 +5,8 @@ import sys
 import typer
 
 from adsh_cli.commands.console import messages, show_notices
+from adsh_cli.commands.prepare_data import prepare_data
+from adsh_cli.commands.report import report
 from adsh_cli.errors import AdshError, BadInput
 
 app = typer.Typer(
@@ -13,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(report)
+
+
+app.command("prepare-data")(prepare_data)
 
 
 @app.callback()

@@ -26,10 +26,11 @@ def is_archive(path: Path) -> bool:
 
 def unpack(archive: Path, folder: Path, progress: Progress) -> Path:
     folder.mkdir(parents=True)
+    zipped = archive.suffix.lower() in (".zip", ".npz")
     try:
         with archive.open("rb") as file:
             size = archive.stat().st_size
-            for name, content in _zip_members(file) if archive.suffix.lower() == ".zip" else _tar_members(file):
+            for name, content in _zip_members(file) if zipped else _tar_members(file):
                 # Windows' rules are the stricter ones: they know drives and both kinds of slash.
                 path = PureWindowsPath(name)
                 if content is None or path.anchor or ".." in path.parts or not path.parts:

@@ -19,6 +19,12 @@ CLUTTER = {
     "system volume information",
     "thumbs.db",
 }
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".pbm", ".pgm", ".ppm", ".jp2", ".avif"),
+    # These cannot be read, but must be reported rather than silently left out.
+    *(".heic", ".heif", ".jxl", ".dcm"),
+)
 PART_NAMES = {
     "train": ("train", "training"),
     "validation": ("val", "valid", "validation"),
@@ -31,13 +37,16 @@ def part_named(word: str) -> str | None:
     return next((part for part, names in PART_NAMES.items() if word.strip().lower() in names), None)
 
 
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
 def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in CLUTTER
 
 
 def subfolders(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        return sorted(folder / entry.name for entry in entries if entry.is_dir() and not is_clutter(entry.name))
+    return [folder / name for name in _names(folder, of_folders=True)]
 
 
 def walk(folder: Path, depth: int = sys.maxsize) -> Iterator[str]:
@@ -49,11 +58,14 @@ def _walk(folder: Path, prefix: str, depth: int, ancestors: frozenset[Path]) -> 
     # Links to folders are followed, as people assemble data sets from them, but never in a circle.
     if depth == 0 or folder.resolve() in ancestors:
         return
-    try:
-        with os.scandir(folder) as entries:
-            files = sorted(entry.name for entry in entries if not entry.is_dir() and not is_clutter(entry.name))
-    except PermissionError as error:
-        raise BadInput(f"You have no permission to read the folder {folder}. Change that, or move it away.") from error
-    yield from (prefix + name for name in files)
+    yield from (prefix + name for name in _names(folder, of_folders=False))
     for child in subfolders(folder):
         yield from _walk(child, f"{prefix}{child.name}/", depth - 1, ancestors | {folder.resolve()})
+
+
+def _names(folder: Path, of_folders: bool) -> list[str]:
+    try:
+        with os.scandir(folder) as found:
+            return sorted(entry.name for entry in found if entry.is_dir() == of_folders and not is_clutter(entry.name))
+    except PermissionError as error:
+        raise BadInput(f"You have no permission to read the folder {folder}. Change that, or move it away.") from error

@@ -1,12 +1,13 @@
-"""Preparing a data set from any source, and opening one by name."""
+"""Preparing a data set from any source, and opening one by name. Readers are imported only when they are needed."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from adsh_cli.data.built_in.catalog import CATALOG
-from adsh_cli.data.store import Prepared, open_named, prepared_names
-from adsh_cli.errors import unknown_name
+from adsh_cli.data.store import Prepared, open_named, prepared_names, scratch_folder
+from adsh_cli.errors import BadInput, unknown_name
 from adsh_cli.progress import Progress, no_progress
 
 BUILT_IN = tuple(CATALOG)
@@ -24,8 +25,72 @@ def open_dataset(name: str, data_dir: Path, progress: Progress = no_progress) ->
 
 
 def prepare_data(
-    name: str, data_dir: Path, source: Path | None = None, *, progress: Progress = no_progress
+    name: str,
+    data_dir: Path,
+    source: Path | None = None,
+    *,
+    size: int | None = None,
+    skip_unreadable: bool = False,
+    flip: bool = True,
+    color: bool = True,
+    test_share: float | None = None,
+    seed: int | None = None,
+    label: str | None = None,
+    task: str | None = None,
+    group: str | None = None,
+    test: Path | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    progress: Progress = no_progress,
 ) -> Prepared:
-    from adsh_cli.data.built_in.build import prepare_built_in
+    """Store a built-in data set, your images or your table under `name`. The keywords are `prepare-data`'s flags."""
+    image_flags = {
+        "--size": size is not None,
+        "--skip-unreadable": skip_unreadable,
+        "--no-flip": not flip,
+        "--no-color": not color,
+        "--test-share": test_share is not None,
+        "--seed": seed is not None,
+    }
+    table_flags = {"--task": task, "--group": group, "--test": test, "--ignore": ignore, "--categorical": categorical}
+    if not name.strip() or not name.isprintable():
+        raise BadInput(f"A data set's name must be printable text, and {name!r} is not.")
+    if source is not None and not source.exists():
+        raise BadInput(f"{source} does not exist. Give --from a file or a folder.")
+    if name in BUILT_IN:
+        from adsh_cli.data.built_in.build import prepare_built_in
 
-    return prepare_built_in(name, data_dir, source, progress)
+        flags = {**image_flags, "--label": label, **table_flags}
+        _refuse(flags, f"the built-in {name}, which is fixed", "Leave it out, or choose another name for your own data")
+        return prepare_built_in(name, data_dir, source, progress)
+    if source is None:
+        raise BadInput(f"{unknown_name('built-in data set', name, BUILT_IN)} For your own data, add --from PATH.")
+
+    from adsh_cli.data.own.build import ImportOptions, import_images
+    from adsh_cli.data.own.sources import image_source
+
+    defaults = {setting: False for setting, allowed in (("flip", flip), ("color", color)) if not allowed}
+    options = ImportOptions(
+        size=size, skip_unreadable=skip_unreadable, test_share=test_share, seed=seed, defaults=defaults
+    )
+    with scratch_folder(data_dir) as scratch:
+        if images := image_source(source, label, {task, group, *ignore, *categorical}, scratch, progress):
+            _refuse(table_flags, f"images, which {source} holds")
+            return import_images(name, images, data_dir, options, progress)
+
+    from adsh_cli.data.tables import is_table, prepare_table
+
+    if not is_table(source):
+        raise BadInput(
+            f"{source} is of no kind that adsh reads. Give --from a folder or archive of images, a CSV file of their "
+            "paths and labels, parquet, an npz file or a table."
+        )
+    _refuse(image_flags, f"a table, which {source} is")
+    return prepare_table(
+        name, source, data_dir, label=label, task=task, group=group, test=test, ignore=ignore, categorical=categorical
+    )
+
+
+def _refuse(flags: Mapping[str, object], what: str, remedy: str = "Leave it out") -> None:
+    if given := [flag for flag, value in flags.items() if value]:
+        raise BadInput(f"{given[0]} does not apply to {what}. {remedy}.")

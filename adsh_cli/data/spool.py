@@ -1,7 +1,9 @@
 """Decoded images parked on disk, so that they can be compared and reordered without filling memory."""
 
 import hashlib
+import json
 import math
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 
 from adsh_cli.data.store import Draft, scratch_folder
 
-CHUNK_BYTES = 1 << 21
+CHUNK_BYTES = 1 << 20
 DIGEST_BYTES = 16
 
 
@@ -22,18 +24,29 @@ def pixel_digest(image: np.ndarray) -> bytes:
 class Spool:
     """Rows of equal shape: all are appended first, then read in any order."""
 
-    def __init__(self, file: BinaryIO, shape: tuple[int, int, int]) -> None:
+    def __init__(self, file: BinaryIO, names: BinaryIO, shape: tuple[int, int, int]) -> None:
         self._file = file
+        self._names = names
+        self._name_starts = array("q", [0])
         self._digests = bytearray()
         self.shape = shape
 
-    def append(self, image: np.ndarray) -> None:
+    def append(self, image: np.ndarray, name: str = "") -> None:
         self._digests += pixel_digest(image)
         self._file.write(image.tobytes())
+        self._name_starts.append(self._name_starts[-1] + self._names.write(json.dumps(name).encode() + b"\n"))
+
+    def name(self, row: int) -> str:
+        self._names.seek(self._name_starts[row])
+        return json.loads(self._names.readline())
 
     @property
     def digests(self) -> np.ndarray:
         return np.frombuffer(self._digests, dtype=f"S{DIGEST_BYTES}")
+
+    def by_content(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """`rows` in an order that the source's own order cannot change. `labels` covers the whole spool."""
+        return rows[np.lexsort((labels[rows], self.digests[rows]))]
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         # Plain reads: a memory map would count the whole file against the process.
@@ -46,17 +59,21 @@ class Spool:
                 content += self._file.read(row_bytes)
             yield np.frombuffer(content, np.uint8).reshape(-1, *self.shape)
 
-    def write_part(self, draft: Draft, part: str, rows: np.ndarray, labels: np.ndarray) -> None:
-        """Store `rows` as one part of a data set. `labels` covers the whole spool."""
-        draft.write_chunks(f"{part}_images", (len(rows), *self.shape), np.uint8, self.chunks(rows))
+    def write_part(self, draft: Draft, part: str, rows: np.ndarray, labels: np.ndarray, channels: int) -> None:
+        chunks = (chunk[..., :channels] for chunk in self.chunks(rows))
+        draft.write_chunks(f"{part}_images", (len(rows), *self.shape[:2], channels), np.uint8, chunks)
         if part != "unlabeled":
             draft.write(f"{part}_labels", labels[rows].astype(np.int64))
 
 
 @contextmanager
 def spooling(data_dir: Path, shape: tuple[int, int, int]) -> Iterator[Spool]:
-    with scratch_folder(data_dir) as folder, (folder / "pixels").open("w+b") as file:
-        yield Spool(file, shape)
+    with (
+        scratch_folder(data_dir) as folder,
+        (folder / "pixels").open("w+b") as file,
+        (folder / "names").open("w+b") as names,
+    ):
+        yield Spool(file, names, shape)
 
 
 def first_of_each_class(labels: np.ndarray, count: int) -> np.ndarray:

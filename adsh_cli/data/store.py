@@ -1,6 +1,6 @@
 """Prepared data sets, kept under the fingerprint of their content.
 
-    sets/FINGERPRINT/   dataset.json, one .npy file per array, one .json file per list of item names
+    sets/FINGERPRINT/   dataset.json, one .npy file per array, and lists of the images' source files
     names/DIGEST.json   which fingerprint a name means now
 
 Preparing a name again only moves its pointer, so older runs still find their data.
@@ -8,6 +8,7 @@ Preparing a name again only moves its pointer, so older runs still find their da
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -56,7 +57,7 @@ class Prepared:
 
     def item_names(self, part: str) -> list[str] | None:
         """The source files of a part's images, relative to the imported folder, where they had any."""
-        path = self.folder / f"{part}_items.json"
+        path = self.folder / _items_file(part, self.name)
         return json.loads(path.read_bytes()) if path.exists() else None
 
 
@@ -67,6 +68,7 @@ class Draft:
         self._data_dir = data_dir
         self._folder = folder
         self._digests: dict[str, str] = {}
+        self._named_parts: list[str] = []
 
     def write(self, name: str, array: np.ndarray) -> None:
         self.write_chunks(name, array.shape, array.dtype, [array])
@@ -83,12 +85,18 @@ class Draft:
                 digest.update(content)
                 file.write(content)
                 rows += len(chunk)
+            file.flush()
+            os.fsync(file.fileno())
         if rows != shape[0]:
             raise ValueError(f"{name} was declared with {shape[0]} rows and given {rows}")
         self._digests[name] = digest.hexdigest()
 
-    def write_item_names(self, part: str, names: Sequence[str]) -> None:
-        (self._folder / f"{part}_items.json").write_text(json.dumps(list(names)))
+    def write_item_names(self, part: str, names: Iterable[str]) -> None:
+        with (self._folder / part).open("w", encoding="ascii") as file:
+            file.write("[")
+            file.writelines(("," if row else "") + json.dumps(name) for row, name in enumerate(names))
+            file.write("]")
+        self._named_parts.append(part)
 
     def commit(
         self,
@@ -101,6 +109,8 @@ class Draft:
         content = {"kind": kind, "classes": list(classes), "facts": dict(facts), "arrays": self._digests}
         fingerprint = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
         write_atomically(self._folder / "dataset.json", json.dumps({"format_version": FORMAT_VERSION, **content}))
+        for part in self._named_parts:
+            (self._folder / part).rename(self._folder / _items_file(part, name))
         target = self._data_dir / "sets" / fingerprint
         target.mkdir(parents=True, exist_ok=True)
         # The description moves last, as it marks a set as whole. Files that are replaced held the same content.
@@ -129,6 +139,10 @@ def scratch_folder(data_dir: Path) -> Iterator[Path]:
     try:
         (folder / "files").mkdir()
         yield folder / "files"
+    except OSError as error:
+        if error.errno and not error.filename:  # a full disk is reported without a place
+            error.filename = str(data_dir)
+        raise
     finally:
         with FileLock(root / "lock"):
             in_use.release()
@@ -169,8 +183,17 @@ def prepared_names(data_dir: Path) -> list[str]:
 
 
 def _pointer_path(data_dir: Path, name: str) -> Path:
-    # A digest, so that no name can act as a path.
-    return data_dir / "names" / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}.json"
+    return data_dir / "names" / f"{_name_digest(name)}.json"
+
+
+def _items_file(part: str, name: str) -> str:
+    # Per name: two folders can hold the same images under different file names.
+    return f"{part}_items_{_name_digest(name)}.json"
+
+
+def _name_digest(name: str) -> str:
+    """Stands for a name in paths, so that no name can act as one."""
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
 
 
 def _read_versioned(path: Path, name: str) -> dict[str, Any]:

@@ -53,14 +53,13 @@ def _store(name: str, rows: Iterable[Row], data_dir: Path, progress: Progress) -
         labels = np.array(found_labels)
         for part, positions in members.items():
             _check_count(name, part, len(positions))
-            # Sorted by content, because sources differ in the order of their rows.
-            order = np.array(positions)[np.lexsort((labels[positions], spool.digests[positions]))]
+            order = spool.by_content(np.array(positions), labels)
             if part == "train" and len(order) == known.official_rows[part]:
                 _check_content(name, content_digest(spool.digests[order], labels[order]))
             if part == "test" and known.test_per_class:
                 smallest = np.unique(labels[order], return_counts=True)[1].min()
                 order = order[first_of_each_class(labels[order], min(known.test_per_class, smallest))]
-            spool.write_part(draft, part, order, labels)
+            spool.write_part(draft, part, order, labels, spool.shape[2])
         return draft.commit(name, "image", known.classes, known.facts, known.defaults)
 
 

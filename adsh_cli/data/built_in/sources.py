@@ -14,7 +14,7 @@ from adsh_cli.data.built_in.catalog import CATALOG
 from adsh_cli.data.built_in.readers import Row
 from adsh_cli.data.listing import walk
 from adsh_cli.data.parallel import map_in_order
-from adsh_cli.data.photos import decode_exactly
+from adsh_cli.data.pixels import decode_exactly
 from adsh_cli.errors import BadInput
 from adsh_cli.progress import Progress
 
