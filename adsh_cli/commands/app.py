@@ -5,8 +5,14 @@ import sys
 import typer
 
 from adsh_cli.commands.console import messages, show_notices
+from adsh_cli.commands.crt import crt
+from adsh_cli.commands.evaluate import evaluate
+from adsh_cli.commands.export import export
+from adsh_cli.commands.predict import predict
 from adsh_cli.commands.prepare_data import prepare_data
 from adsh_cli.commands.report import report
+from adsh_cli.commands.runs import runs
+from adsh_cli.commands.train import train
 from adsh_cli.errors import AdshError, BadInput
 
 app = typer.Typer(
@@ -15,10 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(report)
-
-
-app.command("prepare-data")(prepare_data)
+for command in (prepare_data, train, evaluate, crt, report, runs, predict, export):
+    app.command()(command)
 
 
 @app.callback()

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,10 @@ Recipe = Annotated[str | None, typer.Option(help="paper, sgd, fast, small or fin
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change any setting. May be repeated.")
 ]
+Eager = Annotated[bool, typer.Option("--eager", help="On a GPU, neither compile the network nor capture the step.")]
+CorrectPrior = Annotated[
+    bool, typer.Option("--correct-prior", help="Correct for the labelled prior, which helps the rare classes.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 NoDatabase = Annotated[
     bool, typer.Option("--no-database", help="Write only the run folder, as inside a scheduler's job.")
@@ -40,3 +44,12 @@ def parse_assignments(assignments: list[str] | None, flag: str = "--set") -> dic
             raise BadInput(f"{flag} takes KEY=VALUE, and '{assignment}' has no '='.")
         pairs[key.strip().replace("-", "_")] = value.strip()
     return pairs
+
+
+def merge_settings(flags: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+    """The flags that were given, together with `--set`."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    assigned = parse_assignments(assignments)
+    if twice := sorted(given.keys() & assigned.keys()):
+        raise BadInput(f"{twice[0]} is given both as --{twice[0].replace('_', '-')} and with --set. Keep one.")
+    return given | assigned

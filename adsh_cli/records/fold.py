@@ -60,7 +60,9 @@ def _fold_run(connection: Connection, folder: RunFolder) -> None:
         raise folder.damaged(folder.log_path)
     last_step = _keep_agreeing_rows(connection, description, evaluations, state.started_at)
     row = {
-        **description.model_dump(include={"id", "cell", "dataset", "method", "seed", "split_seed", "steps", "settings"}),
+        **description.model_dump(
+            include={"id", "cell", "dataset", "method", "seed", "split_seed", "steps", "settings"}
+        ),
         **state.model_dump(),
         "parent": description.parent and description.parent.id,
         "description": description.model_dump_json(),

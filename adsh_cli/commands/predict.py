@@ -1,0 +1,42 @@
+import csv
+import io
+import itertools
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adsh_cli.commands import options
+from adsh_cli.errors import BadInput
+
+
+def predict(
+    run: options.Run,
+    path: Annotated[Path | None, typer.Argument(help="An image, a folder of images, or a table.")] = None,
+    pool: Annotated[bool, typer.Option("--pool", help="Label the run's own unlabelled images instead.")] = False,
+    correct_prior: options.CorrectPrior = False,
+    suggest: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="List only the N images most worth labelling next.")
+    ] = None,
+    device: options.Device = "auto",
+    results: options.Results = None,
+    data: options.Data = None,
+) -> None:
+    """Label new items. Prints CSV with the columns item, label and score."""
+    from adsh_cli import runner
+    from adsh_cli.records.folder import find_folder
+    from adsh_cli.text import spreadsheet_text
+
+    if (path is None) != pool:
+        raise BadInput("Give either the PATH to label, or --pool for the run's own unlabelled images.")
+    workspace = options.workspace(results, data)
+    folder = find_folder(workspace.results, run)
+    rows = runner.predict(folder, path, workspace, device, correct_prior=correct_prior, worth_labeling=suggest)
+    first = list(itertools.islice(rows, 1))  # Bad input must come before the header.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["item", "label", "score"])
+    for item, label, score in itertools.chain(first, rows):
+        writer.writerow([spreadsheet_text(item), spreadsheet_text(label), f"{score:.6g}"])

@@ -1,0 +1,67 @@
+"""`runs` and `runs RUN`, from the database alone."""
+
+from pathlib import Path
+from typing import Any
+
+from adsh_cli.commands.console import messages, new_table, print_line, print_table
+from adsh_cli.commands.run_tables import SCORE_NAMES, percent, print_confusion, print_json, print_scores
+from adsh_cli.records.evaluation import Evaluation
+from adsh_cli.records.folder import match_prefix
+from adsh_cli.records.queries import StoredRun, has_records, last_evaluation, reading, stored_runs
+from adsh_cli.records.scores import overall_scores, summarize
+
+
+def list_runs(results: Path, as_json: bool) -> None:
+    listed: list[tuple[StoredRun, Evaluation | None]] = []
+    if has_records(results):
+        with reading(results) as connection:
+            listed = [(run, last_evaluation(connection, run.description.id)) for run in stored_runs(connection)]
+    if as_json:
+        print_json([summarize(run.description, run.state.status, last) for run, last in listed])
+        return
+    if not listed:
+        messages.print(f"There are no runs in {results} yet.")
+        return
+    table = new_table("Run", "Status", "Data set", "Method", "Settings", "Seed", "Step", "Last score %", text_columns=5)
+    for run, last in listed:
+        description, origin = run.description, run.description.origin
+        shown = {key: value for key, value in origin.overrides.items() if key != "steps"}
+        settings = f"{origin.settings.get('recipe', '')} {_pairs(shown)}".strip()
+        step = f"{run.state.step:,}" + ("" if run.state.status == "finished" else f"/{description.steps:,}")
+        score = (
+            f"{SCORE_NAMES[description.headline]} {percent(overall_scores(last)[description.headline])}"
+            if last
+            else "–"
+        )
+        identity = (description.id, run.state.status, description.dataset, description.title)
+        table.add_row(*identity, settings, str(description.seed), step, score)
+    print_table(table)
+
+
+def show_run(results: Path, prefix: str, as_json: bool) -> None:
+    with reading(results) as connection:
+        runs = {run.description.id: run for run in stored_runs(connection)}
+        run = runs[match_prefix(prefix, list(runs), results)]
+        last = last_evaluation(connection, run.description.id)
+    description, state = run.description, run.state
+    if as_json:
+        details = {"settings": description.settings, "provenance": state.provenance, "message": state.message}
+        print_json([summarize(description, state.status, last) | details])
+        return
+    print_line(f"Run {description.id}: {description.title} on {description.dataset} ({description.fingerprint}).")
+    print_line(f"Status: {state.status} at step {state.step:,} of {description.steps:,}. {state.message or ''}".strip())
+    print_line(f"Started {state.started_at}, last written {state.updated_at}.")
+    if description.parent:
+        print_line(f"Parent: {description.parent.id}")
+    print_line(f"Settings: {_pairs(description.settings)}")
+    for name, value in state.provenance.items():
+        print_line(f"{name.replace('_', ' ').capitalize()}: {_pairs(value) if isinstance(value, dict) else value}")
+    if last:
+        print_line(f"\nAt step {last.step:,}:\n")
+        print_scores(description, last)
+        print_confusion(description, last)
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    shown = {key: f"{value:g}" if isinstance(value, float) else value for key, value in values.items()}
+    return " ".join(f"{key}={value}" for key, value in shown.items() if value is not None)

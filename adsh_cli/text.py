@@ -1,0 +1,11 @@
+"""Users' text, kept as text."""
+
+import re
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a name such as `=1+1`; after an apostrophe it stays text. `-1` and `+` are harmless."""
+    harmless = re.fullmatch(r"[+-](\d*\.?\d*)", text)
+    return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not harmless else text

@@ -1,0 +1,46 @@
+"""A checkpoint is one safetensors file: every tensor of a learner, with the step and timings as its metadata."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from adsh_cli.errors import BadInput
+from adsh_cli.records.folder import RunFolder
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    seconds: dict[str, float]
+    tensors: Mapping[str, Tensor]
+
+    def encode(self, run_id: str) -> bytes:
+        facts = {"format_version": FORMAT_VERSION, "run": run_id, "step": self.step, "seconds": self.seconds}
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
+        return safetensors.torch.save(tensors, {key: json.dumps(value) for key, value in facts.items()})
+
+    def part(self, prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): tensor for name, tensor in self.tensors.items() if name.startswith(prefix)}
+
+
+def read_checkpoint(folder: RunFolder) -> Checkpoint:
+    path = folder.checkpoint_path
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            facts = {key: json.loads(value) for key, value in (file.metadata() or {}).items()}
+            names = file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+        version, run_id = facts["format_version"], facts["run"]
+    except (safetensors.SafetensorError, KeyError, json.JSONDecodeError) as error:
+        raise folder.damaged(path) from error
+    if version > FORMAT_VERSION:
+        raise BadInput(f"{path} was written by a newer adsh (format {version}). Upgrade adsh.")
+    if run_id != folder.description().id:
+        raise BadInput(f"{path} belongs to run {run_id}. Put this run's own checkpoint there.")
+    return Checkpoint(facts["step"], facts["seconds"], tensors)

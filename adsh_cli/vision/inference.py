@@ -1,0 +1,73 @@
+"""A network's predictions for many images, and the confusion matrices that they make."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adsh_cli.records.evaluation import Matrix
+from adsh_cli.vision.methods.base import Method
+from adsh_cli.vision.model import Forward, eager_forward
+from adsh_cli.vision.networks import Classifier
+from adsh_cli.vision.runtime import Runtime
+
+BATCH_PIXELS_ON_CPU = 128 * 32 * 32
+BATCH_PIXELS_ON_GPU = 2048 * 32 * 32
+
+
+def inference_batch_size(runtime: Runtime, method: Method, side: int) -> int:
+    pixels = BATCH_PIXELS_ON_CPU if runtime.on_cpu else BATCH_PIXELS_ON_GPU
+    return max(8, pixels // max(side, method.settings.network_size or 0) ** 2)
+
+
+@torch.no_grad()
+def logits_of(
+    method: Method,
+    network: Classifier,
+    inputs: Iterable[Tensor],
+    forward: Forward = eager_forward,
+    dtype: torch.dtype = torch.float32,
+    between_batches: Callable[[], None] = lambda: None,
+) -> Tensor:
+    """Test-time logits for batches of normalised images, with batch norm in evaluation mode."""
+    logits = []
+    with _evaluating(network):
+        for batch in inputs:
+            between_batches()
+            logits.append(method.test_logits(lambda images: forward(network, images, dtype), batch))
+    return torch.cat(logits)
+
+
+def exact_logits_of(
+    method: Method, network: Classifier, inputs: Iterable[Tensor], between_batches: Callable[[], None] = lambda: None
+) -> Tensor:
+    """In float32 and with no kernel chosen by a stopwatch, so that another process gets the same numbers."""
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        return logits_of(method, network, inputs, between_batches=between_batches)
+
+
+def corrected_for_prior(method: Method, logits: Tensor) -> Tensor:
+    return logits if method.has_balanced_head else logits - method.prior.log()
+
+
+def confusion_matrices(method: Method, logits: Tensor, labels: np.ndarray) -> tuple[Matrix, Matrix | None]:
+    """As predicted, and after correcting for the labelled prior unless the head is already balanced."""
+
+    def confusion(scores: Tensor) -> Matrix:
+        pairs = labels * method.classes + scores.argmax(1).cpu().numpy()
+        return np.bincount(pairs, minlength=method.classes**2).reshape(method.classes, -1).tolist()
+
+    return confusion(logits), None if method.has_balanced_head else confusion(corrected_for_prior(method, logits))
+
+
+@contextmanager
+def _evaluating(network: Classifier) -> Iterator[None]:
+    training = [module for module in network.modules() if module.training]
+    network.eval()
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

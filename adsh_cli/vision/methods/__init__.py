@@ -1,0 +1,1 @@
+"""One short module per method. `adsh_cli.catalog` lists them."""

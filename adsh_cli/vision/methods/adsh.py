@@ -1,0 +1,90 @@
+"""Adsh (Guo and Li, ICML 2022): FixMatch with one threshold per class, refreshed from the pool after each epoch."""
+
+from typing import Any, Literal
+
+from pydantic import model_validator
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Pool, Problem
+from adsh_cli.vision.methods.fixmatch import FixMatch, FixMatchSettings, argmax_labels
+
+Form = Literal["authors", "printed"]
+
+
+class AdshSettings(FixMatchSettings):
+    form: Form = "authors"
+    """What the authors' code does, or the algorithm as the paper prints it."""
+    label_rule: Literal["closed-form", "argmax"] = "closed-form"
+    """The class with the largest probability over its threshold, or the shortcut. `printed` takes the shortcut."""
+    threshold_rule: Literal["percentile", "known"] = "percentile"
+    """Keep the same share of each predicted class, or counts in proportion to the pool's prior."""
+    cap: bool = True
+    """Let no threshold exceed `threshold`. `printed` has no cap."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_form(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"label_rule": "argmax", "cap": False, **values} if values.get("form") == "printed" else values
+
+    @property
+    def needs_pool_prior(self) -> bool:
+        return self.threshold_rule == "known"
+
+
+class Adsh(FixMatch):
+    Settings = AdshSettings
+    settings: AdshSettings
+
+    def __init__(self, settings: AdshSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.refresh_every = settings.epoch_steps
+        self.head_class = int(self.counts.argmax())
+
+    def select(self, probabilities: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        rule = closed_form_labels if self.settings.label_rule == "closed-form" else argmax_labels
+        return rule(probabilities, self.thresholds)
+
+    def refresh(self, step: int, pool: Pool) -> None:
+        settings = self.settings
+        if settings.form == "authors" and step == settings.epoch_steps:
+            return  # Their first refresh follows the second epoch.
+        probabilities = pool.probabilities(averaged=False, augmented=True).cpu()
+        if settings.threshold_rule == "known":
+            new = known_thresholds(probabilities, self.pool_prior.cpu(), self.head_class, settings.threshold)
+        else:
+            new = percentile_thresholds(
+                probabilities, self.thresholds.cpu(), self.head_class, settings.threshold, settings.form
+            )
+        self.thresholds.copy_(new.clamp(min=1e-12, max=settings.threshold if settings.cap else 1))
+
+
+def closed_form_labels(probabilities: Tensor, thresholds: Tensor) -> tuple[Tensor, Tensor]:
+    """The targets that minimise the paper's objective while the network and the thresholds are fixed."""
+    labels = (probabilities / thresholds).argmax(1)
+    return labels, probabilities.gather(1, labels[:, None])[:, 0] >= thresholds[labels]
+
+
+def percentile_thresholds(probabilities: Tensor, previous: Tensor, head: int, threshold: float, form: Form) -> Tensor:
+    """Keep of each predicted class the share that the head class has above `threshold`."""
+    confidence, predicted = probabilities.max(1)
+    head_count = max(1, int((predicted == head).sum()))
+    confident = int((confidence[predicted == head] >= threshold).sum())
+    thresholds = previous.clone()
+    for label in predicted.unique().tolist():
+        ranked = confidence[predicted == label].sort(descending=True).values
+        if form == "printed":
+            thresholds[label] = ranked[max(1, confident * len(ranked) // head_count) - 1]
+        elif label != head:
+            share = confident / head_count if confident else 1.0
+            thresholds[label] = ranked[max(0, round(share * len(ranked) - 1))]
+    return thresholds
+
+
+def known_thresholds(probabilities: Tensor, pool_prior: Tensor, head: int, threshold: float) -> Tensor:
+    """Let each class reach its threshold as often, relative to the head class, as the pool's prior says."""
+    confident = (probabilities[:, head] >= threshold).sum()
+    ranks = (confident * pool_prior / pool_prior[head].clamp(min=1e-12)).round().clamp(1, len(probabilities)).long()
+    thresholds = probabilities.sort(0, descending=True).values.gather(0, ranks[None] - 1)[0]
+    thresholds[head] = threshold
+    return thresholds

@@ -1,0 +1,54 @@
+"""FixMatch (Sohn et al., NeurIPS 2020): a confident guess on a weak view is the target for a strong one."""
+
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Method, Outcome, Problem, mean_cross_entropy
+from adsh_cli.vision.model import Model, ViewLogits
+from adsh_cli.vision.settings import ImageSettings
+
+
+class FixMatchSettings(ImageSettings):
+    threshold: float = Field(0.95, gt=0, le=1)
+    """τ: the confidence at which a guess is kept."""
+    unlabeled_weight: float = Field(1.0, ge=0)
+    """Of the loss on unlabelled images (λ)."""
+    strong_views: int = Field(1, ge=1, le=8)
+    """Per unlabelled image. The loss is their mean."""
+
+
+class FixMatch(Method):
+    """Its relatives change `select`, or `loss_from` where they need more than another choice of labels."""
+
+    Settings: ClassVar[type[ImageSettings]] = FixMatchSettings
+    settings: FixMatchSettings
+    thresholds: Tensor
+
+    def __init__(self, settings: FixMatchSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.unlabeled_views = ("weak", *["strong"] * settings.strong_views)  # type: ignore[assignment]
+        self.register_buffer("thresholds", torch.full((self.classes,), settings.threshold))
+
+    def loss(self, model: Model, batch: Batch) -> Outcome:
+        return self.loss_from(model.views(batch), batch)
+
+    def loss_from(self, logits: ViewLogits, batch: Batch) -> Outcome:
+        labels, kept = self.select(logits.weak.softmax(1), batch)
+        unlabeled = self.settings.unlabeled_weight * mean_cross_entropy(logits.strong, labels, kept)
+        return Outcome(self.labeled_loss(logits.labeled, batch.labels) + unlabeled, labels, kept)
+
+    def select(self, probabilities: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each unlabelled image's pseudo-label, and whether it is kept."""
+        return argmax_labels(probabilities, self.thresholds)
+
+    def class_thresholds(self) -> Tensor | None:
+        return self.thresholds
+
+
+def argmax_labels(probabilities: Tensor, thresholds: Tensor) -> tuple[Tensor, Tensor]:
+    confidence, labels = probabilities.max(1)
+    return labels, confidence >= thresholds[labels]

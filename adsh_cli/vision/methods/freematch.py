@@ -1,0 +1,61 @@
+"""FreeMatch (Wang et al., ICLR 2023): thresholds that follow the model's own confidence, and a fairness term."""
+
+from typing import Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Outcome, Problem, normalized, one_hot
+from adsh_cli.vision.methods.fixmatch import FixMatch, FixMatchSettings
+from adsh_cli.vision.model import ViewLogits
+from adsh_cli.vision.settings import shorten
+
+AVERAGING_STEPS = 1000
+
+
+class FreeMatchSettings(FixMatchSettings):
+    fairness_weight: float = Field(0.001, ge=0)
+    """Of the term that compares the kept images' class distribution with the running one."""
+
+    @model_validator(mode="after")
+    def _has_no_threshold(self) -> Self:
+        if "threshold" in self.model_fields_set and self.threshold != 0.95:
+            raise ValueError("FreeMatch finds its own thresholds, so `threshold` cannot be set")
+        return self
+
+
+class FreeMatch(FixMatch):
+    Settings = FreeMatchSettings
+    settings: FreeMatchSettings
+    mean_confidence: Tensor
+    mean_guess: Tensor
+    mean_histogram: Tensor
+
+    def __init__(self, settings: FreeMatchSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.rate = 1 / shorten(AVERAGING_STEPS, settings.steps)
+        self.register_buffer("mean_confidence", torch.tensor(1 / self.classes))
+        self.register_buffer("mean_guess", torch.full((self.classes,), 1 / self.classes))
+        self.register_buffer("mean_histogram", self.mean_guess.clone())
+
+    def select(self, probabilities: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        confidence, labels = probabilities.max(1)
+        self.mean_confidence.lerp_(confidence.mean(), self.rate)
+        self.mean_guess.lerp_(probabilities.mean(0), self.rate)
+        self.mean_histogram.lerp_(one_hot(labels, self.classes).mean(0), self.rate)
+        self.thresholds.copy_(self.mean_confidence * self.mean_guess / self.mean_guess.max())
+        return super().select(probabilities, batch)
+
+    def loss_from(self, logits: ViewLogits, batch: Batch) -> Outcome:
+        outcome = super().loss_from(logits, batch)
+        assert outcome.kept is not None
+        kept, strong = outcome.kept[:, None], logits.strong[0].softmax(1)
+        in_batch = _per_predicted((strong * kept).sum(0), (one_hot(strong.argmax(1), self.classes) * kept).sum(0))
+        fairness = (_per_predicted(self.mean_guess, self.mean_histogram) * (in_batch + 1e-12).log()).sum()
+        return outcome._replace(loss=outcome.loss + self.settings.fairness_weight * fairness * kept.any())
+
+
+def _per_predicted(probabilities: Tensor, histogram: Tensor) -> Tensor:
+    return normalized(probabilities * torch.where(histogram > 0, 1 / histogram.clamp(min=1e-12), 0))

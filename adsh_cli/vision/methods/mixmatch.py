@@ -1,0 +1,63 @@
+"""MixMatch (Berthelot et al., NeurIPS 2019): sharpened guesses, and MixUp over labelled and unlabelled images."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Method, Outcome, Problem, normalized, one_hot
+from adsh_cli.vision.model import Model
+from adsh_cli.vision.settings import ImageSettings
+
+
+class MixMatchSettings(ImageSettings):
+    unlabeled_weight: float = Field(75.0, ge=0)
+    """Of the loss on mixed unlabelled images, at the end of the run. It rises from zero."""
+    mixup_alpha: float = Field(0.75, gt=0)
+    """MixUp's share is drawn from Beta(α, α)."""
+    temperature: float = Field(0.5, ge=0.1)
+    """Guesses are raised to the power 1/temperature."""
+
+
+class MixMatch(Method):
+    Settings: ClassVar[type[ImageSettings]] = MixMatchSettings
+    paper_defaults: ClassVar[dict[str, Any]] = {"unlabeled_ratio": 1}
+    settings: MixMatchSettings
+
+    def __init__(self, settings: MixMatchSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.unlabeled_views = ("weak", "weak")
+
+    def draw(self, generator: np.random.Generator) -> dict[str, Any]:
+        settings = self.settings
+        share = generator.beta(settings.mixup_alpha, settings.mixup_alpha)
+        count = (
+            len(self.labeled_views) * settings.batch_size + len(self.unlabeled_views) * settings.unlabeled_batch_size
+        )
+        return {"share": max(share, 1 - share), "partners": generator.permutation(count)}
+
+    def loss(self, model: Model, batch: Batch) -> Outcome:
+        guess = self.sharpen(torch.stack([model.guess(view).softmax(1) for view in batch.unlabeled]).mean(0))
+        supervised, logits, targets = self.mixed_pass(model, batch, guess)
+        consistency = (logits.softmax(1) - targets).square().mean()
+        return Outcome(supervised + self.settings.unlabeled_weight * batch.progress * consistency, guess.argmax(1))
+
+    def sharpen(self, probabilities: Tensor) -> Tensor:
+        return normalized((probabilities / probabilities.amax(1, keepdim=True)) ** (1 / self.settings.temperature))
+
+    def mixed_pass(self, model: Model, batch: Batch, guess: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss on the mostly labelled mixtures, then the logits and targets of the others."""
+        labeled_targets = [one_hot(batch.labels, self.classes)] * len(batch.labeled)
+        images, targets = (
+            torch.lerp(joined[batch.draws["partners"]], joined, batch.draws["share"].to(joined.dtype))
+            for joined in (
+                torch.cat([*batch.labeled, *batch.unlabeled]),
+                torch.cat(labeled_targets + [guess] * len(batch.unlabeled)),
+            )
+        )
+        logits = model(images.contiguous(memory_format=torch.channels_last))[:, : self.classes]
+        count = len(batch.labels) * len(batch.labeled)
+        return self.labeled_loss([logits[:count]], targets[:count]), logits[count:], targets[count:]

@@ -1,0 +1,69 @@
+"""ReMixMatch (Berthelot et al., ICLR 2020): MixMatch with alignment, anchoring and a rotation head."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.alignment import Alignment
+from adsh_cli.vision.methods.base import Network, Outcome, Problem, mean_cross_entropy
+from adsh_cli.vision.methods.mixmatch import MixMatch, MixMatchSettings
+from adsh_cli.vision.model import Model
+from adsh_cli.vision.networks import linear_head
+from adsh_cli.vision.settings import FULL_STEPS
+
+TURNS = 4
+
+
+class ReMixMatchSettings(MixMatchSettings):
+    unlabeled_weight: float = Field(1.5, ge=0)
+    """Of the loss on mixed unlabelled images, at the end of the run. It rises from zero."""
+    anchor_weight: float = Field(0.5, ge=0)
+    """Of the loss on one unmixed strong view. It rises likewise."""
+    rotation_weight: float = Field(0.5, ge=0)
+    """Of the loss for telling how a strong view was turned."""
+
+    @property
+    def needs_pool_prior(self) -> bool:
+        return True
+
+
+class ReMixMatch(MixMatch):
+    Settings = ReMixMatchSettings
+    defaults: ClassVar[dict[str, Any]] = {"labeled_view": "strong"}
+    settings: ReMixMatchSettings
+
+    def __init__(self, settings: ReMixMatchSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.unlabeled_views = ("weak", "strong", "strong")
+        self.align = Alignment(self.classes, settings.steps, FULL_STEPS)
+
+    def make_head(self, features: int) -> nn.Module:
+        return linear_head(features, self.classes + TURNS)
+
+    def test_logits(self, network: Network, images: Tensor) -> Tensor:
+        return network(images)[:, : self.classes]
+
+    def draw(self, generator: np.random.Generator) -> dict[str, Any]:
+        return {**super().draw(generator), "turns": generator.integers(TURNS, size=self.settings.unlabeled_batch_size)}
+
+    def loss(self, model: Model, batch: Batch) -> Outcome:
+        settings, turns = self.settings, batch.draws["turns"]
+        weak, strong, _ = batch.unlabeled
+        guess = self.sharpen(self.align(self.test_logits(model.guess, weak).softmax(1), self.pool_prior))
+        supervised, logits, targets = self.mixed_pass(model, batch, guess)
+        anchored, turned = model.each(strong, _turn(strong, turns))
+        rising = settings.unlabeled_weight * mean_cross_entropy([logits], targets)
+        rising = rising + settings.anchor_weight * mean_cross_entropy([anchored[:, : self.classes]], guess)
+        rotation = settings.rotation_weight * mean_cross_entropy([turned[:, self.classes :]], turns)
+        return Outcome(supervised + batch.progress * rising + rotation, guess.argmax(1))
+
+
+def _turn(images: Tensor, turns: Tensor) -> Tensor:
+    turned = images
+    for count in range(1, TURNS):
+        turned = torch.where((turns == count)[:, None, None, None], images.rot90(count, (2, 3)), turned)
+    return turned.contiguous(memory_format=torch.channels_last)

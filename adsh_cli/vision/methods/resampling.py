@@ -1,0 +1,8 @@
+"""Supervised training on batches in which every class is equally likely."""
+
+from adsh_cli.vision.methods.supervised import Supervised
+
+
+class Resampling(Supervised):
+    balanced_sampling = True
+    balances_head = True

@@ -1,0 +1,61 @@
+"""SimPro (Du et al., ICML 2024): estimate the pool's prior while training, and keep priors out of the logits."""
+
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Outcome, Pool, Problem, mean_cross_entropy, normalized, one_hot
+from adsh_cli.vision.methods.fixmatch import FixMatch, FixMatchSettings
+from adsh_cli.vision.model import ViewLogits
+
+FULL_STEPS = 43_000
+PERIOD_STEPS = 500
+RATE = 0.1
+FLOOR = 1e-12
+
+
+class SimProSettings(FixMatchSettings):
+    prior_strength: float = Field(2.0, ge=0)
+    """κ, by which the logs of both priors are multiplied."""
+
+
+class SimPro(FixMatch):
+    Settings = SimProSettings
+    defaults: ClassVar[dict[str, Any]] = {"strong_views": 2, "labeled_view": "both"}
+    balances_head = True
+    settings: SimProSettings
+    pool_estimate: Tensor
+    stream_estimate: Tensor
+    guessed_totals: Tensor
+    labeled_totals: Tensor
+
+    def __init__(self, settings: SimProSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        # In proportion, since the estimates need all their updates to forget where they started.
+        self.refresh_every = max(1, PERIOD_STEPS * min(settings.steps, FULL_STEPS) // FULL_STEPS)
+        pool_batches = max(1, problem.pool_size // settings.unlabeled_batch_size)
+        self.labeled_weight = max(1, sum(problem.labeled_counts) // settings.batch_size) / pool_batches
+        self.register_buffer("pool_estimate", torch.full((self.classes,), 1 / self.classes))
+        self.register_buffer("stream_estimate", self.prior.clone())
+        self.register_buffer("guessed_totals", torch.zeros(self.classes))
+        self.register_buffer("labeled_totals", torch.zeros(self.classes))
+
+    def loss_from(self, logits: ViewLogits, batch: Batch) -> Outcome:
+        strength = self.settings.prior_strength
+        guess = (logits.weak + strength * (self.pool_estimate + FLOOR).log()).softmax(1)
+        labels, kept = self.select(guess, batch)
+        offset = strength * (self.stream_estimate + FLOOR).log()
+        labeled = self.labeled_loss([view + offset for view in logits.labeled], batch.labels)
+        unlabeled = mean_cross_entropy([view + offset for view in logits.strong], guess, kept)
+        self.guessed_totals.add_((guess * kept[:, None]).sum(0))
+        self.labeled_totals.add_(one_hot(batch.labels, self.classes).sum(0))
+        return Outcome(self.labeled_weight * labeled + self.settings.unlabeled_weight * unlabeled, labels, kept)
+
+    def refresh(self, step: int, pool: Pool) -> None:
+        self.pool_estimate.lerp_(self.guessed_totals / (self.guessed_totals.sum() + 1), RATE)
+        self.stream_estimate.lerp_(normalized(self.guessed_totals + self.labeled_totals), RATE)
+        self.guessed_totals.zero_()
+        self.labeled_totals.zero_()

@@ -1,0 +1,10 @@
+"""Cross-entropy on the labelled images alone."""
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.methods.base import Method, Outcome
+from adsh_cli.vision.model import Model
+
+
+class Supervised(Method):
+    def loss(self, model: Model, batch: Batch) -> Outcome:
+        return Outcome(self.labeled_loss(model.each(*batch.labeled), batch.labels))

@@ -1,0 +1,90 @@
+"""The network as a method sees it during a step."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.networks import Classifier
+from adsh_cli.vision.settings import ImageSettings
+
+Forward = Callable[[Classifier, Tensor, torch.dtype], Tensor]
+MOST_COMPILED_VARIANTS = 256
+
+
+def eager_forward(network: Classifier, images: Tensor, dtype: torch.dtype) -> Tensor:
+    return network(images, dtype)
+
+
+@functools.cache
+def compiled_forward() -> Forward:
+    """One compiled function per process. Weights are its inputs, so later runs of the same network reuse it."""
+    # Each batch shape and mode is a variant, and a sweep's worker meets many.
+    torch._dynamo.config.recompile_limit = MOST_COMPILED_VARIANTS
+    return torch.compile(eager_forward, dynamic=False)
+
+
+class ViewLogits(NamedTuple):
+    labeled: list[Tensor]
+    weak: Tensor
+    """Of the first unlabelled view, without gradient."""
+    strong: list[Tensor]
+
+
+class Model:
+    """The live network and its moving average. Every call takes normalised images and gives float32 logits."""
+
+    def __init__(self, network: Classifier, settings: ImageSettings, dtype: torch.dtype) -> None:
+        self.network = network
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self.forward: Forward = eager_forward
+        self._passes = settings.passes
+        self._dtype = dtype
+        self._batch_norms = network.batch_norms()
+
+    def __call__(self, images: Tensor) -> Tensor:
+        return self.forward(self.network, images, self._dtype)
+
+    @torch.no_grad()
+    def guess(self, images: Tensor) -> Tensor:
+        """The live network, still in training mode, without gradient."""
+        return self(images)
+
+    @torch.no_grad()
+    def teacher(self, images: Tensor) -> Tensor:
+        """The moving average, in evaluation mode."""
+        return self.forward(self.average, images, self._dtype)
+
+    def each(self, *views: Tensor) -> list[Tensor]:
+        """The logits of several views with gradient, in one pass unless the recipe keeps them separate."""
+        if self._passes == "separate" or len(views) == 1:
+            return [self(view) for view in views]
+        return list(self(torch.cat(views)).split([len(view) for view in views]))
+
+    def views(self, batch: Batch) -> ViewLogits:
+        """The passes of FixMatch and its kin."""
+        weak, *strong = batch.unlabeled
+        count = len(batch.labeled)
+        if self._passes == "separate":
+            return ViewLogits(self.each(*batch.labeled), self.guess(weak), self.each(*strong))
+        if self._passes == "joint":
+            *learned, guessed = self.each(*batch.labeled, *strong, weak)
+        else:
+            learned, guessed = self.each(*batch.labeled, *strong), self.guess(weak)
+        return ViewLogits(learned[:count], guessed.detach(), learned[count:])
+
+    @contextmanager
+    def keeping_statistics(self) -> Iterator[None]:
+        """Passes inside normalise by their own batch, and leave batch norm's running statistics alone."""
+        for norm in self._batch_norms:
+            norm.track_running_stats = False
+        try:
+            yield
+        finally:
+            for norm in self._batch_norms:
+                norm.track_running_stats = True
