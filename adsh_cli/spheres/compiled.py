@@ -35,7 +35,7 @@ def _compile(*freedoms: str) -> Callable[[Callable], Any]:
 
 @_compile()
 def _exp_of_negative(x: float) -> float:
-    """exp(x) for x ≤ 0, within 1e-15. Unlike the C library's, a loop over it compiles to vector instructions."""
+    """exp(x) for x ≤ 0, to 14 digits. Unlike the C library's, a loop over it compiles to vector instructions."""
     x = min(max(x, -200.0), 0.0)  # the floor keeps later products clear of slow subnormal numbers
     rounded = x * (1 / _LN2) + _ROUNDER
     rest = x - (rounded - _ROUNDER) * _LN2
@@ -71,13 +71,37 @@ def _collect(row: np.ndarray, task: int, tasks: np.ndarray, common: np.ndarray, 
 
 
 @_compile()
-def add_kernel_sums(kernel: Kernel, dots: np.ndarray, rows: tuple, columns: tuple, both_ways: bool) -> None:
-    """Add the columns' weighted kernel values to the rows' sums and, if asked, the reverse. Overwrites `dots`."""
-    row_norms, row_tasks, row_common, row_own, row_common_sums, row_own_sums = rows
-    norms, tasks, common, own, common_sums, own_sums = columns
-    for i in range(len(dots)):
-        row, task = dots[i], row_tasks[i]
+def _fill_dots(row: np.ndarray, point: np.ndarray, features: np.ndarray) -> None:
+    """row = point @ features, four features at a time so that the row is read and written less often."""
+    for j in range(len(row)):
+        row[j] = 0.0
+    in_fours = len(point) - len(point) % 4
+    for f in range(0, in_fours, 4):
+        a, b, c, d = point[f], point[f + 1], point[f + 2], point[f + 3]
+        for j in range(len(row)):
+            row[j] += a * features[f, j] + b * features[f + 1, j] + c * features[f + 2, j] + d * features[f + 3, j]
+    for f in range(in_fours, len(point)):
+        a = point[f]
+        for j in range(len(row)):
+            row[j] += a * features[f, j]
+
+
+@_compile()
+def add_kernel_sums(kernel: Kernel, rows: tuple, columns: tuple, dots: np.ndarray, both_ways: bool) -> None:
+    """Add the columns' weighted kernel values to the rows' sums and, if asked, the reverse.
+
+    `dots` holds the tiles' dot products and is overwritten, or it is empty and they are computed here.
+    """
+    row_points, _, row_norms, row_tasks, row_common, row_own, row_common_sums, row_own_sums = rows
+    _, features, norms, tasks, common, own, common_sums, own_sums = columns
+    row = np.empty(len(norms))
+    for i in range(len(row_points)):
+        if len(dots):
+            row = dots[i]
+        else:
+            _fill_dots(row, row_points[i], features)
         apply_kernel(kernel, row, row_norms[i], norms)
+        task = row_tasks[i]
         common_sum, own_sum = _collect(row, task, tasks, common, own)
         row_common_sums[i] += common_sum
         row_own_sums[i] += own_sum
@@ -119,14 +143,8 @@ def _kernel_row(problem: Subproblem, cache: RowCache, point: int, now: int) -> n
         if cache.point_in[slot] >= 0:
             cache.slot_of[cache.point_in[slot]] = -1
         cache.slot_of[point], cache.point_in[slot] = slot, point
-        row = cache.rows[slot]
-        row[:] = 0.0
-        for index in range(len(problem.features)):
-            feature = problem.features[index]
-            value = feature[point]
-            for j in range(len(row)):
-                row[j] += value * feature[j]
-        apply_kernel(problem.kernel, row, problem.norms[point], problem.norms)
+        _fill_dots(cache.rows[slot], problem.features[:, point], problem.features)
+        apply_kernel(problem.kernel, cache.rows[slot], problem.norms[point], problem.norms)
     cache.last_used[slot] = now
     return cache.rows[slot]
 

@@ -38,6 +38,7 @@ class Ensemble(NamedTuple):
     squared_radii: np.ndarray
     squared_margins: np.ndarray
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scores(self, kernel: Kernel, points: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """One column per class that stands against the rest, positive in its favour."""
         scores = np.empty((len(points), len(self.signs)))
@@ -50,6 +51,7 @@ class Ensemble(NamedTuple):
         return scores
 
 
+@np.errstate(over="ignore", invalid="ignore")  # `require_finite` reports these in one message
 def fit_ensemble(
     training: Training, points: np.ndarray, tasks: np.ndarray, labels: np.ndarray
 ) -> tuple[Ensemble, int, bool]:

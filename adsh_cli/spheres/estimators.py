@@ -62,7 +62,7 @@ class MMTSVM(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_parameters(self.get_params())
-        X, y = validate_data(self, X, y, **self._validation())
+        X, y = validate_data(self, X, y, **self._validation(X))
         check_classification_targets(y)
         points, names = self._split(X)
         classes, labels = np.unique(y, return_inverse=True)
@@ -81,7 +81,7 @@ class MMTSVM(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, positive means `classes_[1]`; with more, one column each. Comparable within a task."""
         check_is_fitted(self, "ensemble_")
-        points, names = self._split(validate_data(self, X, reset=False, **self._validation()))
+        points, names = self._split(validate_data(self, X, reset=False, **self._validation(X)))
         scores = self.ensemble_.scores(self._kernel(points.shape[1]), points, task_indices(names, self.tasks_))
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -113,7 +113,7 @@ class MMTSVM(ClassifierMixin, BaseEstimator):
     def _coupling(self, minority_counts: np.ndarray) -> Coupling:
         return shared_coupling(minority_counts, float(self.v or DEFAULT_V["shared"]), s=0.0)
 
-    def _validation(self) -> dict[str, Any]:
+    def _validation(self, X: Any) -> dict[str, Any]:
         return {"dtype": np.float64}
 
     def _split(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -162,9 +162,12 @@ class MTMMTSVM(MMTSVM):
             return paper_coupling(minority_counts, v)
         return shared_coupling(minority_counts, v, float(self.s))
 
-    def _validation(self) -> dict[str, Any]:
+    def _validation(self, X: Any) -> dict[str, Any]:
+        if self.task_column is None:
+            return super()._validation(X)
         # Tasks may be text, so the features are converted and checked once that column is out.
-        return super()._validation() if self.task_column is None else {"dtype": None, "ensure_all_finite": False}
+        has_text = hasattr(X, "iloc") and X.ndim == 2 and any(dtype.kind == "O" for dtype in X.dtypes)
+        return {"dtype": object if has_text else None, "ensure_all_finite": False}
 
     def _split(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return super()._split(table) if self.task_column is None else split_task_column(table, self.task_column)

@@ -58,8 +58,9 @@ def split_task_column(table: np.ndarray, column: int) -> tuple[np.ndarray, np.nd
     if width == 1:
         raise BadInput("X has 1 feature(s), and that is the task column. Add at least one other column.")
     names = table[:, column].tolist()
-    for row, name in enumerate(names):
+    for name in dict.fromkeys(names):
         if not (isinstance(name, str) or (isinstance(name, Real | np.bool_) and math.isfinite(name))):
+            row = next(row for row, other in enumerate(names) if other is name)
             raise BadInput(f"Row {row} of X has {name} as its task. Give every row a task's name or number.")
     return check_array(np.delete(table, column, axis=1), dtype=np.float64, input_name="X"), np.array(names)
 

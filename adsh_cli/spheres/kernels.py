@@ -9,6 +9,9 @@ from adsh_cli.spheres.compiled import LINEAR, POLY, RBF, Kernel, add_kernel_sums
 
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF}
 TILE = 256
+# With fewer, a plain loop beats the matrix product's fixed cost per value.
+BLAS_FROM_FEATURES = 40
+_NOTHING = np.empty((0, 0))
 
 
 class Expansion(NamedTuple):
@@ -60,10 +63,9 @@ def project(kernel: Kernel, vectors: Expansion, points: np.ndarray, tasks: np.nd
     shift = origin(kernel, vectors.points)
     sums, unweighted = np.zeros((2, len(points))), np.zeros(len(points))
     columns = list(_tiles(vectors, shift, np.zeros((2, len(vectors.points)))))
-    dots = np.empty(TILE * TILE)
     for rows in _tiles(Expansion(points, tasks, unweighted, unweighted), shift, sums):
         for column in columns:
-            _add_tile(kernel, dots, rows, column, both_ways=False)
+            _add_tile(kernel, rows, column, both_ways=False)
     return sums
 
 
@@ -75,30 +77,25 @@ def project_own_points(kernel: Kernel, vectors: Expansion) -> np.ndarray:
     support = vectors.take(weighted)
     support_sums = np.zeros((2, len(support.points)))
     tiles = list(_tiles(support, origin(kernel, support.points), support_sums))
-    dots = np.empty(TILE * TILE)
     for index, rows in enumerate(tiles):
         for column in tiles[index:]:
-            _add_tile(kernel, dots, rows, column, both_ways=column is not rows)
+            _add_tile(kernel, rows, column, both_ways=column is not rows)
     sums = np.empty((2, len(weighted)))
     sums[:, weighted] = support_sums
     sums[:, ~weighted] = project(kernel, support, vectors.points[~weighted], vectors.tasks[~weighted])
     return sums
 
 
-class _Tile(NamedTuple):
-    points: np.ndarray
-    fields: tuple[np.ndarray, ...]  # as `add_kernel_sums` unpacks them; the last two are views of the sums
-
-
-def _tiles(vectors: Expansion, shift: np.ndarray, sums: np.ndarray) -> Iterator[_Tile]:
+def _tiles(vectors: Expansion, shift: np.ndarray, sums: np.ndarray) -> Iterator[tuple]:
+    """Runs of points as `add_kernel_sums` unpacks them: plain tuples, which numba is quickest to accept."""
     for start in range(0, len(vectors.points), TILE):
         span = slice(start, start + TILE)
-        points = vectors.points[span] - shift
-        fields = (vectors.tasks, vectors.common, vectors.own, *sums)
-        yield _Tile(points, (row_dots(points, points), *(field[span] for field in fields)))
+        points = np.ascontiguousarray(vectors.points[span] - shift)
+        features = np.ascontiguousarray(points.T) if points.shape[1] < BLAS_FROM_FEATURES else _NOTHING
+        per_point = (field[span] for field in (vectors.tasks, vectors.common, vectors.own, *sums))
+        yield (points, features, row_dots(points, points), *per_point)
 
 
-def _add_tile(kernel: Kernel, scratch: np.ndarray, rows: _Tile, columns: _Tile, both_ways: bool) -> None:
-    dots = scratch[: len(rows.points) * len(columns.points)].reshape(len(rows.points), -1)
-    np.matmul(rows.points, columns.points.T, out=dots)
-    add_kernel_sums(kernel, dots, rows.fields, columns.fields, both_ways)
+def _add_tile(kernel: Kernel, rows: tuple, columns: tuple, both_ways: bool) -> None:
+    dots = _NOTHING if rows[0].shape[1] < BLAS_FROM_FEATURES else rows[0] @ columns[0].T
+    add_kernel_sums(kernel, rows, columns, dots, both_ways)

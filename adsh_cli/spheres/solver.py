@@ -35,7 +35,7 @@ def solve(dual: Dual, tol: float, max_steps: int | None = None, cache_megabytes:
     projections = require_finite(project_own_points(dual.kernel, dual.centres(alpha)))
     # Below this floor the gradient is rounding error, and no number of steps would close the gap.
     floor = 1e-14 * max(np.abs(projections).max(), dual.coupling.a_own * np.abs(diagonal).max())
-    tolerance = max(tol * _spread(dual, diagonal, random), floor, 1e-290)
+    tolerance = max(tol * _spread(dual, diagonal, random), floor, 1e-150)
 
     steps = 0
     while True:
