@@ -1,6 +1,7 @@
 """An experiment as rows, columns and seeds, and the runs that fill it."""
 
 import itertools
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -123,7 +124,7 @@ class Experiment:
             kept += matching
         rows = tuple(row for row in self.rows if any(row is each for each, _ in kept))
         columns = tuple(column for column in self.columns if any(column is each for _, each in kept))
-        return self._changed(f"--filter {key}={values}", rows=rows, columns=columns)
+        return self._changed(f"--filter {shlex.quote(f'{key}={values}')}", rows=rows, columns=columns)
 
     def _facts(self, row: Row, column: Column) -> dict[str, list[Any]]:
         """What a filter can ask of a cell. Each key lists the values that select it."""

@@ -50,9 +50,12 @@ def same_value(first: Any, second: Any) -> bool:
         return False
 
 
-def describe(settings: Mapping[str, Any], keys: Iterable[str] | None = None) -> str:
+def describe(settings: Mapping[str, Any], keys: Iterable[str] | None = None, merge_ratios: bool = False) -> str:
     """`digits, N1=30, γ=15`: those of `keys` that the settings have, or all of them."""
     chosen = [key for key in (settings if keys is None else keys) if key in settings]
+    if {"gamma_l", "gamma_u"} <= set(chosen) and same_value(settings["gamma_l"], settings["gamma_u"]) and merge_ratios:
+        settings = {**settings, "gamma": settings["gamma_l"]}
+        chosen = ["gamma" if key == "gamma_l" else key for key in chosen if key != "gamma_u"]
     return ", ".join(_phrase(key, settings[key]) for key in chosen)
 
 

@@ -1,0 +1,148 @@
+"""From the database to a report: lay the runs out, score them, and add the comparisons that were asked for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from adsh_cli.catalog import METHODS
+from adsh_cli.errors import BadInput, unknown_name
+from adsh_cli.experiments import Experiment, Row, load_experiment
+from adsh_cli.experiments.vocabulary import find_metric, find_rule
+from adsh_cli.records.queries import StoredRun, reading, stored_runs
+from adsh_cli.reports.comparisons import paired_difference, rank_rows
+from adsh_cli.reports.matching import experiment_layout
+from adsh_cli.reports.model import Cell, Layout, Report, Section
+from adsh_cli.reports.overview import overview_layout
+from adsh_cli.reports.published import PUBLISHED_METRICS, published_figure
+from adsh_cli.reports.rules import Scores, run_scores
+from adsh_cli.workspace import default_results
+
+OVERVIEW_TITLES = {"image": "Runs on images", "table": "Runs on tables"}
+
+
+def build_report(
+    results: Path | str | None = None,
+    experiment: Experiment | str | None = None,
+    *,
+    metric: str | None = None,
+    rule: str | None = None,
+    published: bool = False,
+    against: str | None = None,
+    corrected: bool = False,
+    datasets: Sequence[str] = (),
+) -> Report:
+    """An experiment's table or, without one, tables of every stored cell. The keywords are `adsh report`'s flags."""
+    folder = Path(results or default_results())
+    if isinstance(experiment, str):
+        experiment = load_experiment(experiment)
+    if experiment:
+        experiment = experiment.shrunk(filters={"dataset": ",".join(datasets)} if datasets else None)
+        metric, rule = metric or experiment.metric, rule or experiment.rule
+    metric, rule = metric and find_metric(metric), find_rule(rule or "last")
+    with reading(folder) as connection:
+        runs = stored_runs(connection)
+        layouts = [experiment_layout(experiment, runs)] if experiment else _overviews(runs, datasets, metric, folder)
+        metrics = [metric or _headline(layout) for layout in layouts]
+        any_corrected = corrected or any(row.corrected for layout in layouts for row in layout.rows)
+        variants = (False, True) if any_corrected else (False,)
+        scores = {name: run_scores(connection, name, rule, variants) for name in set(metrics)}
+    sections = []
+    for layout, name in zip(layouts, metrics, strict=True):
+        if corrected:
+            _add_corrected_rows(layout, scores[name])
+        section = _scored(layout, name, rule, scores[name])
+        section.ranking = rank_rows(section)
+        if published:
+            _add_published(section)
+        sections.append(section)
+    if against is not None:
+        _add_differences(sections, against)
+    return Report(folder, experiment.title if experiment else "Recorded runs", sections)
+
+
+def _overviews(runs: list[StoredRun], datasets: Sequence[str], metric: str | None, folder: Path) -> list[Layout]:
+    if not runs:
+        raise BadInput(f"There are no runs in {folder}. Train one, or name another folder with --results.")
+    stored = {run.description.dataset for run in runs}
+    for name in datasets:
+        if name not in stored:
+            raise unknown_name("data set", name, stored)
+    tables = defaultdict(list)
+    for run in runs:
+        origin = run.description.origin
+        if not datasets or origin.dataset in datasets:
+            tables[origin.kind, metric or origin.headline].append(run)
+    return [overview_layout(OVERVIEW_TITLES[kind], members) for (kind, _), members in sorted(tables.items())]
+
+
+def _headline(layout: Layout) -> str:
+    """The runs' own default metric. Where they disagree, the one that is fair to imbalanced test sets."""
+    headlines = {runs[0].description.origin.headline for runs in layout.runs.values()}
+    return "balanced_accuracy" if len(headlines) > 1 else next(iter(headlines), "accuracy")
+
+
+def _add_corrected_rows(layout: Layout, scores: Scores) -> None:
+    """Below each row whose head is not already balanced, unless the experiment has that row itself."""
+    present = [row.settings for row in layout.rows if row.corrected]
+    rows = []
+    for row in layout.rows:
+        rows.append(row)
+        placed = {column.name: layout.runs.get((row.label, column.name), []) for column in layout.columns}
+        recorded = any((run.description.id, True) in scores for runs in placed.values() for run in runs)
+        if recorded and not row.corrected and not (layout.requests and row.settings in present):
+            rows.append(replace(row, label=f"{row.label}, prior-corrected", corrected=True))
+            layout.runs |= {(rows[-1].label, name): runs for name, runs in placed.items() if runs}
+    layout.rows = rows
+
+
+def _scored(layout: Layout, metric: str, rule: str, scores: Scores) -> Section:
+    cells = {}
+    for row in layout.rows:
+        for column in layout.columns:
+            runs = sorted(layout.runs.get((row.label, column.name), []), key=lambda run: run.description.seed)
+            keys = [(run.description.id, row.corrected) for run in runs]
+            cells[row.label, column.name] = Cell(
+                row, column, runs, {key[0]: scores[key] for key in keys if key in scores}
+            )
+    return Section(layout, metric, rule, cells)
+
+
+def _add_published(section: Section) -> None:
+    if section.metric not in PUBLISHED_METRICS:
+        section.layout.notes.append("No published figure is shown: the paper gives only accuracy.")
+        return
+    for position, cell in section.cells.items():
+        cell.published = published_figure(cell, section.layout.requests.get(position))
+    if not any(cell.published for cell in section.cells.values()):
+        section.layout.notes.append(
+            "No published figure is shown: none is on file for these settings. "
+            "They exist for the paper's splits, under the paper recipe at its full length."
+        )
+
+
+def _add_differences(sections: list[Section], against: str) -> None:
+    for section in sections:
+        baseline = _baseline(section.layout.rows, against)
+        if baseline is None:
+            continue
+        section.baseline = baseline.label
+        for cell in section.cells.values():
+            if cell.row is not baseline:
+                cell.difference = paired_difference(cell, section.cell(baseline, cell.column))
+    if not any(section.baseline for section in sections):
+        rows = [row for section in sections for row in section.layout.rows]
+        names = {row.settings["method"] if row.crt is None and not row.corrected else row.label for row in rows}
+        raise unknown_name("--against row", against, names)
+
+
+def _baseline(rows: list[Row], against: str) -> Row | None:
+    """The row with that label, or else the one plain row of that method."""
+    label = METHODS[against].title if against in METHODS else against
+    named = [row for row in rows if row.label.casefold() == label.casefold()] or [
+        row for row in rows if row.settings["method"] == against and row.crt is None and not row.corrected
+    ]
+    if len(named) > 1:
+        labels = "; ".join(row.label for row in named)
+        raise BadInput(f"--against {against} fits several rows. Give one row's whole label: {labels}.")
+    return named[0] if named else None

@@ -1,0 +1,62 @@
+"""The records behind the figures, each pooled over the scored runs of one cell."""
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, func, select
+
+from adsh_cli.records import schema
+from adsh_cli.reports.model import Cell
+
+PSEUDO_LABEL_POINTS = 64
+
+
+def class_order(cell: Cell) -> list[int]:
+    """From most labelled items to fewest."""
+    counts = cell.description.labeled_counts
+    return sorted(range(len(counts)), key=lambda index: -counts[index])
+
+
+def final_confusion(connection: Connection, cell: Cell, order: list[int]) -> np.ndarray:
+    """Summed over seeds, with the classes in that order."""
+    stored = schema.confusions.c
+    query = select(stored.matrix).where(
+        stored.run_id.in_(cell.scores), stored.corrected == cell.row.corrected, stored.step == cell.description.steps
+    )
+    return np.sum(connection.scalars(query).all(), axis=0)[np.ix_(order, order)]
+
+
+def score_curve(connection: Connection, cell: Cell, metric: str) -> pd.DataFrame:
+    """By step: `seconds`, and the `mean`, `low` and `high` score. A cRT run continues from its parent's end."""
+    stored = schema.evaluations.c
+    score = 100 * stored[metric]
+    query = (
+        select(stored.step, func.avg(stored.seconds), func.avg(score), func.min(score), func.max(score))
+        .where(stored.run_id.in_(cell.scores), stored.corrected == cell.row.corrected)
+        .group_by(stored.step)
+        .order_by(stored.step)
+    )
+    curve = pd.DataFrame(
+        connection.execute(query).all(), columns=["step", "seconds", "mean", "low", "high"], dtype=float
+    )
+    parents = [run.parent for run in cell.scored if run.parent]
+    while parents:
+        ends = (stored.run_id.in_([run.id for run in parents]), ~stored.corrected, stored.step == parents[0].steps)
+        seconds = connection.scalar(select(func.avg(stored.seconds)).where(*ends))
+        curve["step"] += parents[0].steps
+        curve["seconds"] += np.nan if seconds is None else seconds
+        parents = [run.parent for run in parents if run.parent]
+    return curve
+
+
+def pseudo_label_history(connection: Connection, cell: Cell) -> pd.DataFrame:
+    """By class and stretch of training. Small classes keep too few images for a precision at every evaluation."""
+    stored = schema.pseudo_labels.c
+    stretch = (stored.step - 1) * PSEUDO_LABEL_POINTS // cell.description.steps
+    precision = 100.0 * func.sum(stored.correct) / func.nullif(func.sum(stored.checked), 0)
+    query = (
+        select(func.max(stored.step), stored.class_index, func.avg(stored.threshold), precision)
+        .where(stored.run_id.in_(cell.scores))
+        .group_by(stretch, stored.class_index)
+    )
+    rows = connection.execute(query).all()
+    return pd.DataFrame(rows, columns=["step", "class_index", "threshold", "precision"], dtype=float)

@@ -1,0 +1,125 @@
+"""What a report holds before it is put into words. Scores are in per cent."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from adsh_cli.experiments import Column, Row
+from adsh_cli.records.description import RunDescription
+from adsh_cli.records.queries import StoredRun
+
+Position = tuple[str, str]
+"""A row's label and a column's name."""
+
+
+@dataclass
+class Layout:
+    """Where each run stands in one table. The runs at a position share one cell hash."""
+
+    title: str
+    shared: dict[str, Any]
+    """The settings that no heading names, because every cell has them."""
+    rows: list[Row]
+    columns: list[Column]
+    runs: dict[Position, list[StoredRun]]
+    requests: dict[Position, dict[str, Any]] = field(default_factory=dict)
+    """What an experiment asks for at each position. Empty without an experiment."""
+    trial_flags: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+class Published(NamedTuple):
+    mean: float
+    std: float
+    source: str
+    caveat: str | None = None
+
+
+class Difference(NamedTuple):
+    mean: float
+    interval: tuple[float, float] | None
+    n: int
+
+
+class Ranking(NamedTuple):
+    mean_ranks: dict[str, float]
+    datasets: list[str]
+    chi_square: float
+    p_value: float
+    critical_difference: float
+
+
+@dataclass
+class Cell:
+    row: Row
+    column: Column
+    runs: list[StoredRun]
+    """Every run at this position, whatever its status."""
+    scores: dict[str, float]
+    """By run id. Only finished runs have one."""
+    published: Published | None = None
+    difference: Difference | None = None
+
+    @property
+    def description(self) -> RunDescription:
+        """One run's, standing for all: they differ only in their seeds."""
+        return self.runs[0].description
+
+    @property
+    def scored(self) -> list[RunDescription]:
+        return [run.description for run in self.runs if run.description.id in self.scores]
+
+    @property
+    def n(self) -> int:
+        return len(self.scores)
+
+    @property
+    def mean(self) -> float | None:
+        return statistics.fmean(self.scores.values()) if self.scores else None
+
+    @property
+    def std(self) -> float | None:
+        return statistics.stdev(self.scores.values()) if self.n > 1 else None
+
+    @property
+    def unfinished(self) -> Counter[str]:
+        return Counter(run.state.status for run in self.runs if run.state.status != "finished")
+
+    @property
+    def given_prior(self) -> bool:
+        return any(run.description.origin.given_prior for run in self.runs)
+
+    @property
+    def validation(self) -> bool:
+        return any(run.description.origin.settings.get("validation") for run in self.runs)
+
+
+@dataclass
+class Section:
+    """One grid of cells, under one metric and one rule."""
+
+    layout: Layout
+    metric: str
+    rule: str
+    cells: dict[Position, Cell]
+    """Every position, also those without runs."""
+    baseline: str | None = None
+    """The label of the row that differences are taken from."""
+    ranking: Ranking | None = None
+
+    def cell(self, row: Row, column: Column) -> Cell:
+        return self.cells[row.label, column.name]
+
+    def scored_cells(self, column: Column | None = None) -> Iterator[Cell]:
+        for each in self.layout.columns if column is None else [column]:
+            yield from (cell for row in self.layout.rows if (cell := self.cell(row, each)).scores)
+
+
+@dataclass
+class Report:
+    results: Path
+    title: str
+    sections: list[Section]

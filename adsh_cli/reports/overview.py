@@ -1,0 +1,160 @@
+"""A table of every stored cell, for a report without an experiment."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from adsh_cli.catalog import METHODS
+from adsh_cli.experiments import Column, Row
+from adsh_cli.experiments.vocabulary import describe, differing_keys, value_text
+from adsh_cli.records.description import SEED_SETTINGS, RunDescription
+from adsh_cli.records.queries import StoredRun
+from adsh_cli.reports.model import Layout
+
+# These say what problem was set, and head columns. Any other setting is a variant of a method, and names its row.
+PROBLEM_KEYS = (
+    *("dataset", "data", "validation", "recipe", "steps", "network", "test_share", "group"),
+    *("n1", "m1", "labeled_in_pool", "gamma_l", "gamma_u", "reverse_unlabeled"),
+)
+# Each is worth naming even at its default, as long as the run has the second setting.
+ALWAYS_STATED = {"recipe": "recipe", "gamma_l": "n1", "gamma_u": "m1"}
+LONGEST_UNGROUPED_HEADING = 20
+
+
+@dataclass
+class _Placing:
+    """One cell, with its settings shared out between its row and its column."""
+
+    runs: list[StoredRun]
+    problem: dict[str, Any]
+    variant: dict[str, Any]
+
+    @property
+    def description(self) -> RunDescription:
+        return self.runs[0].description
+
+    @property
+    def row_label(self) -> str:
+        return self.description.title + (f" ({describe(self.variant)})" if self.variant else "")
+
+
+def overview_layout(title: str, runs: list[StoredRun]) -> Layout:
+    placings = [_placing(siblings) for siblings in _grouped((run.description.cell, run) for run in runs)]
+    _name_versions(placings)
+    for neighbours in _by_column(placings):
+        if len({each.description.origin.method for each in neighbours}) > 1 or len(neighbours) == len(placings):
+            _move_common_variants(neighbours)
+    by_column = sorted(_by_column(placings), key=lambda neighbours: _column_order(neighbours[0].problem))
+    any_shortened = any("steps" in each.problem for each in placings)
+    problems = [_stating_steps(neighbours) if any_shortened else neighbours[0].problem for neighbours in by_column]
+    differing = differing_keys(problems)
+    shared = {key: problems[0][key] for key in sorted(problems[0], key=_key_order) if key not in differing}
+    columns = _columns(problems, sorted(differing, key=_key_order))
+    rows, placed = {}, {}
+    for column, neighbours in zip(columns, by_column, strict=True):
+        _separate(neighbours)
+        for each in neighbours:
+            crt: dict[str, Any] | None = {} if each.description.parent else None
+            row = Row(each.row_label, {"method": each.description.origin.method}, crt)
+            rows[row.label] = row
+            placed[row.label, column.name] = each.runs
+    return Layout(title, shared, sorted(rows.values(), key=_row_order), columns, placed)
+
+
+def _grouped(pairs: Iterable[tuple[Any, Any]]) -> list[list[Any]]:
+    groups = defaultdict(list)
+    for key, item in pairs:
+        groups[key].append(item)
+    return list(groups.values())
+
+
+def _by_column(placings: list[_Placing]) -> list[list[_Placing]]:
+    return _grouped((repr(sorted(each.problem.items())), each) for each in placings)
+
+
+def _flattened(run: RunDescription, own: str) -> dict[str, Any]:
+    """A run's `settings` or `overrides`. Those of cRT follow its parent's, under a prefix."""
+    values = {key: value for key, value in getattr(run, own).items() if key not in SEED_SETTINGS}
+    if run.parent is None:
+        return values
+    prefix = "crt." * run.title.count("+ cRT")
+    return {**_flattened(run.parent, own), **{prefix + key: value for key, value in values.items()}}
+
+
+def _placing(runs: list[StoredRun]) -> _Placing:
+    run = runs[0].description
+    stated = {"dataset": run.dataset, **_flattened(run, "overrides")}
+    settings = run.origin.settings
+    stated |= {key: settings[key] for key, needs in ALWAYS_STATED.items() if settings.get(needs) is not None}
+    problem = {key: stated.pop(key) for key in PROBLEM_KEYS if key in stated}
+    return _Placing(runs, problem, stated)
+
+
+def _name_versions(placings: list[_Placing]) -> None:
+    for same_name in _grouped((each.description.dataset, each) for each in placings):
+        if len({each.description.fingerprint for each in same_name}) > 1:
+            for each in same_name:
+                each.problem["data"] = each.description.fingerprint[:8]
+    for same_method in _grouped((each.description.origin.method, each) for each in placings):
+        if len({each.description.origin.revision for each in same_method}) > 1:
+            for each in same_method:
+                each.variant["revision"] = each.description.origin.revision
+
+
+def _move_common_variants(neighbours: list[_Placing]) -> None:
+    """What every method of a column overrides alike belongs in the column's heading."""
+    differing = differing_keys([each.variant for each in neighbours])
+    for each in neighbours:
+        for key in [key for key in each.variant if key not in differing]:
+            each.problem[key] = each.variant.pop(key)
+
+
+def _stating_steps(neighbours: list[_Placing]) -> dict[str, Any]:
+    """A column's settings, with its length even where that is the recipe's own."""
+    lengths = {each.description.origin.settings.get("steps") for each in neighbours}
+    known = {"steps": lengths.pop()} if len(lengths) == 1 and None not in lengths else {}
+    return {**known, **neighbours[0].problem}
+
+
+def _separate(neighbours: list[_Placing]) -> None:
+    """Cells can agree in their overrides and still be unlike, when a recipe or a data set's defaults have changed."""
+    for alike in _grouped((each.row_label, each) for each in neighbours):
+        resolved = [_flattened(each.description, "settings") for each in alike]
+        differing = differing_keys(resolved)
+        for each, settings in zip(alike, resolved, strict=True):
+            each.variant |= {key: settings[key] for key in differing if key in settings}
+    for alike in _grouped((each.row_label, each) for each in neighbours):
+        for each in alike if len(alike) > 1 else ():
+            each.variant["cell"] = each.description.cell
+
+
+def _columns(problems: list[dict[str, Any]], keys: list[str]) -> list[Column]:
+    all_matched = all(problem.get("gamma_u") in (None, problem.get("gamma_l")) for problem in problems)
+    headings = [describe(problem, keys, merge_ratios=all_matched) for problem in problems]
+    grouped = max(map(len, headings)) > LONGEST_UNGROUPED_HEADING and len(keys) > 1
+    columns: dict[str, Column] = {}
+    for problem, heading in zip(problems, headings, strict=True):
+        column = Column(heading or ("defaults" if keys else ""), problem)
+        # The last setting names the column, and `reversed` stays with the ratio before it.
+        if grouped and (parts := re.fullmatch(r"(.+), (?!reversed$)(.+)", heading)):
+            column = Column(parts[2], problem, parts[1])
+        while column.name in columns:
+            column = Column(f"{column.label}′", problem, column.group)
+        columns[column.name] = column
+    return list(columns.values())
+
+
+def _key_order(key: str) -> int:
+    return PROBLEM_KEYS.index(key) if key in PROBLEM_KEYS else len(PROBLEM_KEYS)
+
+
+def _column_order(problem: dict[str, Any]) -> list[tuple[float, str]]:
+    values = [problem.get(key, 0) for key in PROBLEM_KEYS]
+    return [(value, "") if isinstance(value, int | float) else (0, value_text(value)) for value in values]
+
+
+def _row_order(row: Row) -> tuple[int, bool, str]:
+    method = row.settings["method"]
+    return list(METHODS).index(method) if method in METHODS else len(METHODS), row.crt is not None, row.label

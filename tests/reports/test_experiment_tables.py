@@ -1,0 +1,121 @@
+"""Which runs an experiment's table takes."""
+
+import pytest
+
+from adsh_cli.experiments import load_experiment
+from adsh_cli.reports import build_report
+
+DEMO = {"n1": 30, "m1": 90, "gamma": 15, "steps": 400}
+PAPER = {"recipe": "paper", "n1": 1500, "m1": 3000, "gamma": 100, "split_seed": 0}
+
+
+def summary(cells):
+    return [(cell["row"], float(cell["mean"]), int(cell["n"])) for cell in cells if cell["mean"]]
+
+
+def test_only_runs_with_the_stated_settings_and_seeds_belong(records, cells, report):
+    first, _ = records.add_seeds("adsh", [70, 74], **DEMO)
+    records.add_crt(first, 80)
+    records.add_crt(first, 1, lr=0.7)
+    for stray in ({"lr": 0.1}, {"gamma": 5}, {"split_seed": 9}, {"seed": 7}, {"validation": True}, {"steps": 20}):
+        records.add("adsh", 1, **{"seed": 2, **DEMO, **stray})
+    found = cells("demo")
+    assert summary(found) == [("Adsh", 72, 2), ("Adsh + cRT", 80, 1)]
+    assert [(cell["method"], cell["parent_method"]) for cell in found] == [("adsh", ""), ("crt", "adsh")]
+    text = report("demo")
+    assert "Supervised   –" in text
+    assert "adsh sweep demo\n" in text
+    assert "trial" not in text
+
+
+def test_a_trial_is_called_one(records, cells, report):
+    records.add_seeds("adsh", [70, 74], **DEMO)
+    records.add_seeds("adsh", [30, 34], **{**DEMO, "steps": 20})
+    flags = ("demo", "--steps", "20", "--seeds", "1", "--filter", "method=adsh")
+    assert summary(cells(*flags)) == [("Adsh", 30, 1)]
+    assert "This is a trial (--filter method=adsh --seeds 0, --steps 20)" in report(*flags)
+
+
+def test_without_full_runs_one_consistent_trial_is_shown(records, cells, report):
+    records.add_seeds("adsh", [70, 74], "cifar10", **{**PAPER, "recipe": "small", "steps": 20})
+    records.add("fixmatch", 30, "cifar10", **{**PAPER, "steps": 5})
+    records.add("fixmatch", 30, "cifar10", status="interrupted", **PAPER)
+    assert summary(cells("cifar10-crt")) == [("Adsh", 72, 2)]
+    text = report("cifar10-crt")
+    assert "This is a trial (--recipe small --steps 20)" in text
+    assert "Other trials on record: --steps 5." in text
+    assert summary(cells("cifar10-crt", "--steps", "5")) == [("FixMatch", 30, 1)]
+
+
+def test_a_trial_at_the_recipes_own_length_is_found(records, report):
+    records.add("adsh", 70, **{**DEMO, "steps": 2000})
+    assert "This is a trial (--steps 2000)" in report("demo")
+
+
+@pytest.mark.parametrize("change", [{"revision": 2}, {"fingerprint": "ab" * 8}])
+def test_an_older_version_is_left_out_and_mentioned(records, cells, report, change):
+    records.add_seeds("adsh", [10, 12, 14], **DEMO)
+    records.add("adsh", 70, facts=change, **DEMO)
+    assert summary(cells("demo")) == [("Adsh", 70, 1)]
+    assert "3 older runs are left out" in report("demo")
+
+
+def test_rows_are_not_compared_across_versions_of_the_data(records, cells):
+    records.add("fixmatch", 60, **DEMO)
+    records.add("adsh", 70, facts={"fingerprint": "ab" * 8}, **DEMO)
+    assert summary(cells("demo")) == [("Adsh", 70, 1)]
+
+
+def test_a_file_without_a_recipe_shows_one_recipe_and_names_it(records, cells, report, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('rule = "best"\n[settings]\ndataset = "digits"\n[[rows]]\nmethod = ["cbl", "adsh"]', "utf-8")
+    records.add("cbl", 60, recipe="paper")
+    records.add("adsh", [90, 70], recipe="small")
+    assert summary(cells(path)) == [("Adsh", 90, 1)]
+    assert "recipe=small" in report(path)
+
+
+def test_a_misspelt_setting_is_pointed_out(records, report, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('[settings]\ndataset = "digits"\nvalidaton = true\n[[rows]]\nmethod = "adsh"', "utf-8")
+    records.add("adsh", 70)
+    assert "Did you mean 'validation'?" in report(path)
+
+
+def test_a_prior_corrected_row_reads_the_plain_rows_runs_once(records, cells):
+    records.add("adsh", 70, "cifar10", corrected=78, recipe="sgd", n1=1500, m1=3000, gamma_l=100, gamma_u=1)
+    for flags in ((), ("--corrected",)):
+        found = cells("cifar10-modern", *flags)
+        assert summary(found) == [("Adsh", 70, 1), ("Adsh, prior-corrected", 78, 1)]
+        assert {cell["column"] for cell in found} == {"uniform"}
+
+
+def test_published_figures_stand_beside_the_papers_settings(records, cells, report):
+    records.add_crt(records.add("adsh", 77, "cifar10", **PAPER), 79)
+    found = [(cell["published_mean"], cell["minus_published"]) for cell in cells("--published")]
+    assert found == [("76.52", "0.48"), ("79.82", "-0.82")]
+    assert "Guo and Li" in report("cifar10-crt", "--published")
+    assert "76.52" not in report("cifar10-crt")
+
+
+@pytest.mark.parametrize(
+    "change", [{"steps": 100}, {"recipe": "sgd"}, {"lr": 0.1}, {"gamma_u": 1}, {"validation": True}]
+)
+def test_published_figures_never_stand_beside_other_settings(records, report, change):
+    records.add("adsh", 77, "cifar10", **{**PAPER, **change})
+    assert "No published figure is shown" in report("--published")
+
+
+def test_neither_a_trial_nor_another_metric_gets_published_figures(records, report):
+    records.add("adsh", 77, "cifar10", **PAPER)
+    for flags in (("--steps", "100"), ("--metric", "gmean")):
+        assert "No published figure is shown" in report("cifar10-crt", "--published", *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("cifar10-matched", 72), ("cifar10-crt", 18), ("svhn-stl10", 15), ("cifar10-mismatched", 18)]
+)
+def test_the_papers_tables_have_all_their_published_figures(records, name, count):
+    records.add("adsh", 70)
+    (section,) = build_report(experiment=load_experiment(name), published=True).sections
+    assert sum(cell.published is not None for cell in section.cells.values()) == count
