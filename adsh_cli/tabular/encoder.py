@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adsh_cli.data.tables.schema import MISSING, UNSEEN, Rows
-
-MAX_CATEGORIES = 200
-"""Of one column. Rarer ones are treated as unseen."""
+from adsh_cli.data.tables.schema import MAX_CATEGORIES, MISSING, UNSEEN, Rows
 
 
 class Encoder(NamedTuple):

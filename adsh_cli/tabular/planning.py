@@ -6,12 +6,11 @@ import numpy as np
 
 from adsh_cli.catalog import METHODS, find_method, load_method
 from adsh_cli.data.store import Prepared
-from adsh_cli.data.tables.schema import Schema
+from adsh_cli.data.tables.schema import MAX_CATEGORIES, Schema
 from adsh_cli.data.tables.table import MAX_CELLS
 from adsh_cli.errors import BadInput
 from adsh_cli.records.description import SEED_SETTINGS, RunDescription, identify
 from adsh_cli.settings import Request
-from adsh_cli.tabular.encoder import MAX_CATEGORIES
 from adsh_cli.tabular.methods import Method
 from adsh_cli.tabular.scoring import FINAL_STEP
 from adsh_cli.tabular.splitting import training_and_test, validation_folds
@@ -65,8 +64,10 @@ def _check_kinds(name: str, data: Prepared, given: dict[str, Any]) -> None:
         raise BadInput(f"The method {name} is for images, and '{data.name}' is a table. Choose from: {choices}.")
     for key in given:
         if key in IMAGE_ONLY:
-            hint = " The kernel's gamma is set with --set kernel_gamma=VALUE." if key.startswith("gamma") else ""
-            raise BadInput(f"The setting {key} is for images, and '{data.name}' is a table. Leave it out.{hint}")
+            is_ratio = key.startswith("gamma")
+            subject = "The imbalance ratio gamma" if is_ratio else f"The setting {key}"
+            remedy = "For the kernel's gamma, use --set kernel_gamma=VALUE." if is_ratio else "Leave it out."
+            raise BadInput(f"{subject} is for images, and '{data.name}' is a table. {remedy}")
 
 
 def _resolve(method_class: type[Method], given: dict[str, Any], n_features: int) -> Method:

@@ -23,7 +23,7 @@ def read_delimited(path: Path, text: str, pad_short_rows: bool) -> Table:
     dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
     cells = frame_below_header(path, _rows(path, text, separator), pad_short_rows=pad_short_rows)
-    return Table(path, cells, separator)
+    return Table(path, cells, separator, points_are_decimal=False)
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:

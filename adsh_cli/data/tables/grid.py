@@ -16,6 +16,7 @@ Row = tuple[int, Sequence[str]]
 """A row's number as a user sees it, and its cells."""
 
 HEADER_SEARCH_ROWS = 100
+NARROW = 3
 BATCH_CELLS = 500_000
 
 
@@ -24,13 +25,14 @@ def frame_below_header(path: Path, rows: Iterable[Row], *, pad_short_rows: bool)
     first_rows = list(islice(filled_rows, HEADER_SEARCH_ROWS))
     if not first_rows:
         raise BadInput(f"{path} is empty. It needs a row of column names and rows of values.")
-    position = _header_position([cells for _, cells in first_rows])
+    position = _header_position(first_rows)
     header = [name.strip() for name in first_rows[position][1]]
     while not header[-1]:
         header.pop()
     header[0] = header[0] or UNNAMED
     body = chain(first_rows[position + 1 :], filled_rows)
-    return text_frame(path, header, _evened(path, body, header, first_rows[position][0], pad_short_rows))
+    cells = text_frame(path, header, _evened(path, body, header, first_rows[position][0], pad_short_rows))
+    return cells.drop(columns=UNNAMED) if header[0] == UNNAMED and cells[UNNAMED].isna().all() else cells
 
 
 def text_frame(path: Path, names: Sequence[str], rows: Iterable[Row]) -> pd.DataFrame:
@@ -60,19 +62,29 @@ def check_names(path: Path, names: Sequence[str]) -> None:
         raise BadInput(f"{path} has {count} columns named {name!r}.{remedy}")
 
 
-def _header_position(rows: list[Sequence[str]]) -> int:
+def _header_position(rows: list[Row]) -> int:
     """The first row with a name for each column in use. Titles, export details and group names have fewer."""
-    filled = [{position for position, cell in enumerate(row) if cell.strip()} for row in rows]
+    filled = [{position for position, cell in enumerate(cells) if cell.strip()} for _, cells in rows]
     uses = Counter(position for positions in filled[len(filled) // 2 :] for position in positions)
     in_use = {position for position, count in uses.items() if 4 * count > len(filled)} - {0}
     # One cell alone is a title, unless the table has no more than that.
     fewest = min(2, max(map(len, filled)))
-    fitting = (index for index, positions in enumerate(filled) if positions >= in_use and len(positions) >= fewest)
-    position = next(fitting, 0)
-    # A header that lacks a name is passed over in favour of the first row of values.
-    if position and _has_number(rows[position]) and not _has_number(rows[position - 1]):
-        return position - 1 if len(filled[position - 1]) >= max(2, len(filled[position]) / 2) else position
-    return position
+    fitting = [index for index, positions in enumerate(filled) if positions >= in_use and len(positions) >= fewest]
+    first = fitting[0] if fitting else 0
+
+    def tops_values(index: int) -> bool:
+        """Whether this is a row of words directly above one with numbers."""
+        (number, cells), (next_number, next_cells) = rows[index : index + 2]
+        return next_number == number + 1 and not _has_number(cells) and _has_number(next_cells)
+
+    # A header that lacks a name does not fit, and the first row of values does.
+    if first and tops_values(first - 1) and len(filled[first - 1]) >= max(2, len(filled[first]) / 2):
+        return first - 1
+    # Above a narrow table, a title with a comma in it fits too. An empty row then sets it off.
+    after_gap = next((index for index in fitting[1:5] if rows[index][0] > rows[index - 1][0] + 1), None)
+    if after_gap and after_gap + 1 < len(rows) and tops_values(after_gap) and len(filled[after_gap]) <= NARROW:
+        return after_gap
+    return first
 
 
 def _has_number(cells: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from adsh_cli.errors import BadInput
 LARGEST = 1e100  # Beyond this, a variance can overflow.
 _MISSING = pa.array(["?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "<null>", "none", "\\n"])
 # Amounts such as $5, 12% and 3 kg count, so that they get a message instead of becoming categories.
-_LIKE_NUMBER = r"^[-+(]?\p{Sc}? ?[-+]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[-)]?( ?[%\p{Sc}]| [\pL°/]{1,4})?$"
+_LIKE_NUMBER = r"^[-+(]?[$€£¥]? ?[-+]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[-)]?( ?[%$€£¥]| [a-zA-Zμ°/]{1,4})?$"
 
 
 def _pattern(decimal: str, grouping: str) -> str:
@@ -96,9 +96,9 @@ def _decimal_mark(table: Table, column: str, cells: pa.Array, possible: set[str]
     if len(possible) == 1:
         return next(iter(possible))
     points, commas = _matches(cells, r"\."), _matches(cells, ",")
-    if not commas.any() and not (points.any() and table.separator):
+    if not commas.any() and (table.points_are_decimal or not points.any()):
         return "."
-    if len(proven) == 1 and table.separator:
+    if len(proven) == 1 and not table.points_are_decimal:
         return next(iter(proven))
     if not commas.any() and (table.separator != ";" or points.sum() == len(cells) - cells.null_count):
         return "."

@@ -58,13 +58,13 @@ def _check_classes(table: Table, schema: Schema, rows: Rows) -> None:
     for code, task in enumerate(schema.tasks):
         present = np.unique(rows.labels[rows.tasks == code])
         if len(present) == 1:
-            first_row = table.cells.index[np.argmax(rows.tasks == code)]
+            first_row = table.cells.index[rows.tasks == code][0]
             raise BadInput(
                 f"Task {task!r} ({table.where(first_row)}) has one class only, {schema.classes[present[0]]!r}. "
                 "Add rows of another class to it, or delete its rows."
             )
     for code in np.flatnonzero(np.bincount(rows.labels) == 1)[:3]:
-        where = table.where(table.cells.index[np.argmax(rows.labels == code)])
+        where = table.where(table.cells.index[rows.labels == code][0])
         logger.warning("Only one row has the label %r (%s). Is it a typing error?", schema.classes[code], where)
 
 

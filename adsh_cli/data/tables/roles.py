@@ -97,7 +97,7 @@ def _named(table: Table, names: Iterable[str], flag: str) -> set[str]:
 def _reason_to_leave_out(table: Table, column: str, as_numbers: bool) -> str | None:
     cells = table.cells[column].dropna()
     if column == UNNAMED or column in table.ignored:
-        return "row names" if column == UNNAMED else "no input, by the file's own account"
+        return "row names" if column == UNNAMED else "no input according to the file"
     if cells.empty:
         return "no values"
     if as_numbers:

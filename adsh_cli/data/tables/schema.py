@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 ONLY_TASK = "all"
 MISSING = -1
 UNSEEN = -2
+MAX_CATEGORIES = 200
+"""Encoded for one column. Rarer ones are treated as unseen."""
 
 
 @dataclass(frozen=True)

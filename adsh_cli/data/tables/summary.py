@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adsh_cli.data.store import Prepared
-from adsh_cli.data.tables.schema import Rows, Schema
+from adsh_cli.data.tables.schema import MAX_CATEGORIES, Rows, Schema
 from adsh_cli.data.tables.table import listing
 
 
@@ -27,9 +27,11 @@ def describe_table(data: Prepared) -> TableSummary:
     ]
     if schema.categories:
         lines.append(f"Categorical: {listing(schema.categories, 20)}")
+    if crowded := [column for column, values in schema.categories.items() if len(values) > MAX_CATEGORIES]:
+        lines.append(f"Only the {MAX_CATEGORIES} commonest categories are used of: {listing(crowded)}")
     if schema.task:
         sizes = np.bincount(rows.tasks)
-        lines.append(f"Tasks: {len(sizes):,} in column {schema.task!r}, with {sizes.min():,} to {sizes.max():,} rows")
+        lines.append(f"Tasks: {len(sizes):,} in column {schema.task!r}, the smallest with {sizes.min():,} rows")
     if schema.group:
         lines.append(f"Groups: {rows.groups.max() + 1:,} in column {schema.group!r}, each kept on one side of a split")
     for reason in dict.fromkeys(schema.left_out.values()):

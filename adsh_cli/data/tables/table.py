@@ -27,6 +27,8 @@ class Table:
     """Text as typed, or numbers where the format has them. The index is the row number that a user sees."""
     separator: str | None = None
     """Of a delimited file."""
+    points_are_decimal: bool = True
+    """False where people may have typed 1.234 for a thousand and more."""
     label: str | None = None
     """This and the next two are what the format itself declares."""
     task: str | None = None

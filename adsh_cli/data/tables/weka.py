@@ -7,7 +7,7 @@ from pathlib import Path
 import arff
 
 from adsh_cli.data.tables.grid import text_frame
-from adsh_cli.data.tables.table import Table
+from adsh_cli.data.tables.table import Table, listing
 from adsh_cli.errors import BadInput
 
 ARFF_START = re.compile(r"(\s*%[^\r\n]*[\r\n])*\s*@(relation|attribute)\b", re.IGNORECASE)
@@ -36,10 +36,12 @@ def read_arff(path: Path, text: str) -> Table:
     cells = text_frame(path, names, zip(numbers, rows, strict=True))
 
     roles = {
-        role[1].lower(): [name.strip() for name in role[2].split(",")]
+        role[1].lower(): [name.strip(" \t'\"") for name in role[2].split(",")]
         for role in map(_KEEL_ROLE.match, lines[:start])
         if role
     }
+    if undeclared := [name for listed in roles.values() for name in listed if name not in names]:
+        raise BadInput(f"{path} lists {listing(undeclared)} in @inputs or @outputs. Spell each as its @attribute does.")
     labels = roles.get("output") or _likely_labels(names, nominal)
     return Table(
         path,

@@ -31,7 +31,10 @@ def read_workbook(path: Path) -> Table:
             logger.warning(
                 "Reading the sheet %r of %s, not %s. To use another, move it first.", sheet.title, path, others
             )
-        return Table(path, frame_below_header(path, _rows(sheet), pad_short_rows=True))
+        cells = frame_below_header(path, _rows(sheet), pad_short_rows=True)
+        # Without a true fraction among them, numbers that show a point were typed as text.
+        has_fractions = any(isinstance(value, float) for values in sheet.values for value in values)
+    return Table(path, cells, points_are_decimal=has_fractions)
 
 
 def _holds_table(sheet: Any) -> bool:
