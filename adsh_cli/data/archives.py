@@ -45,15 +45,16 @@ def unpack(archive: Path, folder: Path, progress: Progress) -> Path:
                 progress(f"Unpacking {archive.name}", file.tell(), size)
     except _DAMAGE as error:
         raise BadInput(f"{archive} is cut short or damaged ({error}). Download or copy it again.") from error
-    except (NotImplementedError, RuntimeError) as error:
+    except (NotImplementedError, RuntimeError, UnicodeDecodeError) as error:
         raise BadInput(
-            f"{archive} is encrypted or compressed in a rare way. Unpack it yourself and give --from the folder."
+            f"{archive} is encrypted, compressed in a rare way, or has names that are not UTF-8. Unpack it yourself "
+            "and give --from the folder."
         ) from error
     return folder
 
 
 def _zip_members(file: IO[bytes]) -> Members:
-    with zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(file, metadata_encoding="utf-8") as archive:
         for member in archive.infolist():
             if not member.is_dir():
                 with archive.open(member) as content:
