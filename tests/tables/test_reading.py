@@ -205,3 +205,9 @@ def test_a_multi_label_arff_needs_a_choice(prepare, real_data):
 
 def test_a_title_as_wide_as_the_table_is_no_header(save):
     assert list(read_table(save("Parts, second batch\nRows,2\n\nwidth,label\n1.5,a\n2.5,b\n"))) == ["width", "label"]
+
+
+def test_parquet_keeps_its_categories_and_drops_its_row_numbers(parts, prepare, tmp_path):
+    parts.assign(grade=pd.Categorical(parts.index % 3)).iloc[[5, 0, 7]].to_parquet(tmp_path / "parts.parquet")
+    facts = prepare(tmp_path / "parts.parquet").facts
+    assert (facts["numeric"], facts["categories"]["grade"]) == (["width", "weight"], ["0", "1", "2"])

@@ -60,7 +60,7 @@ def infer_schema(
         reasons = "".join(f" {column!r} holds {reason}." for column, reason in left_out.items())
         raise BadInput(f"{table.path} has no column left to use as a feature.{reasons} Add one, or ignore fewer.")
     ids = [column for column, reason in left_out.items() if reason == IDS]
-    ids += [column for column in table.cells.columns if column in ignored and _ID_NAME.fullmatch(column)]
+    ids = [column for column in (*ids, *sorted(ignored)) if _ID_NAME.fullmatch(column)] + ids
     return Schema(
         label=label,
         classes=_names(table, label, "label", MAX_CLASSES),

@@ -49,9 +49,8 @@ def read_parquet(path: Path) -> Table:
         {name: _series(path, name, values) for name, values in zip(names, content.columns, strict=True)}
     )
     cells.index += 1
-    categorical = (
-        name for name, field in zip(names, content.schema, strict=True) if pa.types.is_dictionary(field.type)
-    )
+    declared = (content.schema.pandas_metadata or {}).get("columns", [])
+    categorical = (str(column["name"]).strip() for column in declared if column["pandas_type"] == "categorical")
     row_numbers = (name for name in names if name.startswith("__index_level_"))
     return Table(path, cells.dropna(how="all"), categorical=tuple(categorical), ignored=tuple(row_numbers))
 
