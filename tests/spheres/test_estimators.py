@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from adsh_cli.errors import BadInput
 from adsh_cli.spheres import MMTSVM, MTMMTSVM
+from tests.conftest import ROOT
 from tests.spheres.reference import table
 
 X, Y = table(np.random.default_rng(0), [(60, 12), (40, 9), (8, 14)])
@@ -161,3 +162,11 @@ def test_parameters_out_of_range_are_refused(name, values):
     for value in values:
         with pytest.raises(BadInput, match=f"^{name} must be"):
             multi_task().set_params(**{name: value}).fit(X, Y)
+
+
+def test_the_example_in_the_docs():
+    page = (ROOT / "docs" / "twin-spheres.md").read_text("utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["search"].best_score_ > 0.8
+    assert_array_equal(names["restored"].predict(names["X"]), names["best"].predict(names["X"]))
