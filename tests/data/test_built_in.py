@@ -186,9 +186,7 @@ def test_digits_hold_out_fifty_of_each_class(workspace):
 
 def test_processes_that_start_together_prepare_once_and_open_lightly(workspace):
     program = (
-        "import sys, pathlib; from adsh_cli.data.parquet import Shard
-from adsh_cli.data.pixels import decode_exactly
-from adsh_cli.data.prepare import open_dataset;"
+        "import sys, pathlib; from adsh_cli.data.prepare import open_dataset;"
         "data = open_dataset('digits', pathlib.Path(sys.argv[1]));"
         "print(data.fingerprint, any(name in sys.modules for name in ('sklearn', 'pandas', 'pyarrow', 'torch')))"
     )

@@ -67,6 +67,15 @@ def test_faults_of_a_list_are_named(listing, prepare, tmp_path):
         prepare(tmp_path / "photos" / "list.csv")
 
 
+def test_two_spellings_of_a_class_are_refused_but_letters_keep_their_case(listing, prepare, tmp_path):
+    path = tmp_path / "photos" / "list.csv"
+    listing.replace({"0": "A", "1": "a"}).to_csv(path, index=False)
+    assert prepare(path).classes == ["A", "a"]
+    listing.replace({"0": "Cat", "1": "cat."}).to_csv(path, index=False)
+    with pytest.raises(BadInput, match="two spellings of one class"):
+        prepare(path)
+
+
 def test_features_measured_on_images_are_a_table(listing, prepare, tmp_path):
     path = tmp_path / "photos" / "features.csv"
     listing[:10].assign(area=np.arange(10) ** 2 / 7, weight=np.arange(10) % 3 / 7).to_csv(path, index=False)

@@ -1,13 +1,11 @@
 """Numbering classes, and matching those of the test and validation parts to the training part's by name."""
 
 import difflib
-import logging
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 
 from adsh_cli.errors import BadInput
-
-logger = logging.getLogger(__name__)
 
 
 def number_classes(trained: Collection[str], scored: Collection[str]) -> tuple[list[str], dict[str, int]]:
@@ -19,13 +17,21 @@ def number_classes(trained: Collection[str], scored: Collection[str]) -> tuple[l
     numbers = {name: number for number, name in enumerate(classes)}
     spellings = defaultdict(list)
     for name in classes:
-        spellings[name.casefold()].append(name)
-    if alike := next((names for names in spellings.values() if len(names) > 1), None):
-        logger.warning(f"'{alike[0]}' and '{alike[1]}' are separate classes. If they are one, spell them alike.")
+        spellings[_plain(name)].append(name)
+    for plain, alike in spellings.items():
+        if len(alike) > 1 and len(plain) > 1:  # single letters, such as A and a, are classes of their own
+            raise BadInput(
+                f"'{alike[0]}' and '{alike[1]}' look like two spellings of one class. Spell them alike or, if they "
+                "are two classes, rename one."
+            )
     for name in sorted(set(scored) - set(classes)):
-        if len(matches := spellings[name.casefold()]) != 1:
+        if len(matches := spellings[_plain(name)]) != 1:
             nearest = difflib.get_close_matches(name, classes, n=1)
             remedy = f"Rename it if you mean '{nearest[0]}'." if nearest else "Add some, or remove the class."
             raise BadInput(f"The class '{name}' has test or validation images but no training images. {remedy}")
         numbers[name] = numbers[matches[0]]
     return classes, numbers
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
