@@ -22,7 +22,7 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata, and sizes that are refused below
 Image.init()
 # Not every format that Pillow knows: some of them start other programs.
-_FORMATS = [
+_FORMATS: list[str] = [
     name for name in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF") if name in Image.OPEN
 ]
 
