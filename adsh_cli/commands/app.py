@@ -6,12 +6,14 @@ import typer
 
 from adsh_cli.commands.console import messages, show_notices
 from adsh_cli.commands.crt import crt
+from adsh_cli.commands.demo import demo
 from adsh_cli.commands.evaluate import evaluate
 from adsh_cli.commands.export import export
 from adsh_cli.commands.predict import predict
 from adsh_cli.commands.prepare_data import prepare_data
 from adsh_cli.commands.report import report
 from adsh_cli.commands.runs import runs
+from adsh_cli.commands.sweep import sweep
 from adsh_cli.commands.train import train
 from adsh_cli.errors import AdshError, BadInput
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (prepare_data, train, evaluate, crt, report, runs, predict, export):
+for command in (demo, prepare_data, train, evaluate, crt, report, sweep, runs, predict, export):
     app.command()(command)
 
 

@@ -1,0 +1,8 @@
+"""Training what an experiment still lacks, on this machine or on Slurm."""
+
+from adsh_cli.sweeps.local import Local
+from adsh_cli.sweeps.slurm import Slurm
+from adsh_cli.sweeps.sweep import Sweep
+from adsh_cli.sweeps.tally import Outcome
+
+__all__ = ["Local", "Outcome", "Slurm", "Sweep"]

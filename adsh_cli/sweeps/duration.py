@@ -1,0 +1,34 @@
+"""How long a local sweep would take without a GPU."""
+
+from adsh_cli.sweeps.local import Local
+from adsh_cli.sweeps.sweep import Sweep
+
+COST_SETTINGS = ("network", "network_size", "batch_size", "unlabeled_ratio", "labeled_view")
+
+
+def cpu_seconds(sweep: Sweep) -> float:
+    """For the runs whose recipe is made for a GPU, to within a factor of two. Zero where they have one."""
+    slow = [
+        each
+        for each in sweep.standings
+        if each.needed and each.run.description.settings.get("recipe") not in (None, "small", "finetune")
+    ]
+    if not slow or not isinstance(sweep.on, Local):
+        return 0
+    devices, threads = sweep.on.layout(sweep.standings)
+    if set(devices) != {"cpu"}:
+        return 0
+    import torch
+
+    from adsh_cli.vision.duration import estimate_cpu_seconds
+
+    step_seconds: dict[tuple, float] = {}
+    total = 0.0
+    for each in slow:
+        run = each.run.description
+        alike = (run.dataset, run.method, *(run.settings[key] for key in COST_SETTINGS))
+        if alike not in step_seconds:
+            step_seconds[alike] = estimate_cpu_seconds(run) / run.steps
+        total += step_seconds[alike] * (run.steps - each.step)
+    # The probe ran on this process's threads.
+    return total * torch.get_num_threads() / (len(devices) * threads)

@@ -1,0 +1,111 @@
+"""From an experiment to its distinct runs. Whatever is wrong with a setting is found here, before anything starts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from adsh_cli import runner
+from adsh_cli.catalog import METHODS, load_method
+from adsh_cli.data.built_in.catalog import CATALOG
+from adsh_cli.data.prepare import open_dataset
+from adsh_cli.data.store import open_named
+from adsh_cli.errors import BadInput, unknown_name
+from adsh_cli.experiments import Experiment, Job
+from adsh_cli.progress import Progress, no_progress
+from adsh_cli.records.description import RunDescription
+from adsh_cli.settings import Request
+from adsh_cli.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    description: RunDescription
+    in_table: bool = True
+    """False for a run that is there only as the parent of a cRT run."""
+
+    @property
+    def id(self) -> str:
+        return self.description.id
+
+    @property
+    def parent_id(self) -> str | None:
+        return self.description.parent.id if self.description.parent else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[Run]
+    """Each id once, and a parent before its cRT runs."""
+    unplanned: list[Job]
+    """Those whose data was not downloaded. Without its fingerprint they have no id."""
+
+
+def has_images(experiment: Experiment) -> bool:
+    return any(METHODS[row.settings["method"]].kind == "image" for row in experiment.rows)
+
+
+def plan_runs(
+    experiment: Experiment,
+    workspace: Workspace,
+    on_gpu: bool = False,
+    download: bool = True,
+    progress: Progress = no_progress,
+) -> Plan:
+    jobs = experiment.jobs()
+    absent = {name for name in {job.request["dataset"] for job in jobs} if _needs_download(name, workspace)}
+    at_hand = [job for job in jobs if job.request["dataset"] not in absent]
+    later = [job for job in jobs if job.request["dataset"] in absent]
+    for job in later:
+        with _blaming(experiment, job):
+            _check_without_data(job)
+    runs: dict[str, Run] = {}
+    chosen = at_hand + later if download else at_hand
+    for done, job in enumerate(chosen):
+        progress("Planning runs", done, len(chosen))
+        if job.request["dataset"] in absent:
+            # Apart, as a failed download is not the file's fault.
+            open_dataset(job.request["dataset"], workspace.data, progress)
+        with _blaming(experiment, job):
+            description = _plan(job.request, workspace, on_gpu)
+            if job.crt is not None:
+                runs.setdefault(description.id, Run(f"Parent of {job.label}", description, in_table=False))
+                description = runner.plan_crt(description, job.crt)
+        if description.id not in runs or not runs[description.id].in_table:
+            runs[description.id] = Run(job.label, description)
+    return Plan(list(runs.values()), [] if download else later)
+
+
+def _needs_download(name: str, workspace: Workspace) -> bool:
+    return name in CATALOG and bool(CATALOG[name].downloads) and open_named(workspace.data, name) is None
+
+
+def _plan(request: Request, workspace: Workspace, on_gpu: bool) -> RunDescription:
+    """The default recipe follows the device that will train, which a cluster's login node does not have."""
+    description = runner.plan(request, workspace, "cpu")
+    if on_gpu and "recipe" not in request and description.settings.get("recipe") == "small":
+        return runner.plan({**request, "recipe": "fast"}, workspace, "cpu")
+    return description
+
+
+def _check_without_data(job: Job) -> None:
+    given = dict(job.request)
+    dataset, method = given.pop("dataset"), given.pop("method")
+    if METHODS[method].kind != "image":
+        raise BadInput(f"'{method}' is a method for tables, and '{dataset}' is a set of images.")
+    from adsh_cli.vision.methods.crt import CrtSettings
+    from adsh_cli.vision.recipes import RECIPES
+
+    recipe = str(given.get("recipe", "paper"))
+    if recipe not in RECIPES:
+        raise unknown_name("recipe", recipe, RECIPES)
+    load_method(method).Settings.parse({**RECIPES[recipe], **given})
+    CrtSettings.parse(job.crt or {})
+
+
+@contextmanager
+def _blaming(experiment: Experiment, job: Job) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{experiment.source} ({job.label}): {error}") from error

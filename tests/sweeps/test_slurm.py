@@ -1,0 +1,226 @@
+"""Against stand-ins for Slurm's programs. experiments/checks/slurm.py uses a real cluster."""
+
+import os
+import shlex
+import signal
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adsh_cli import runner
+from adsh_cli.records.folder import RunFolder
+from adsh_cli.sweeps import Slurm, Sweep, slurm
+from adsh_cli.sweeps.attempt import Bench
+from adsh_cli.sweeps.job import MOST_IDLE_ATTEMPTS, ClusterJob
+from adsh_cli.sweeps.ledger import Ledger
+from adsh_cli.sweeps.resources import minutes
+from adsh_cli.vision.feed import Feed
+from adsh_cli.workspace import Workspace
+from tests.sweeps.conftest import CRT, DIGITS, SUPERVISED, SVC, statuses, weights
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Slurm runs on POSIX systems")
+submitit = pytest.importorskip("submitit")
+
+SUBMIT = ("--on", "slurm", "--no-wait")
+PROGRAMS = {
+    "sbatch": 'cat "$1" > "script$(ls script* 2>/dev/null | wc -l | tr -d " ")"\n'
+    'echo "Submitted batch job $(ls script* | wc -l | tr -d " ")"',
+    "squeue": "cat queue",
+    "sinfo": "echo gpu:a100:4",
+    "srun": "exit 1",
+}
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        self.list_jobs()
+        for name, body in PROGRAMS.items():
+            self.program(name, body)
+
+    def program(self, name, body):
+        (self.folder / name).write_text(f"#!/bin/sh\ncd {shlex.quote(str(self.folder))}\n{body}\n", encoding="utf-8")
+        (self.folder / name).chmod(0o755)
+
+    def list_jobs(self, *jobs, name="adsh-trial"):
+        (self.folder / "queue").write_text("".join(f"{job} {name}\n" for job in jobs), encoding="utf-8")
+
+    def submissions(self):
+        scripts = [path.read_text(encoding="utf-8").splitlines() for path in sorted(self.folder.glob("script*"))]
+        return [{shlex.split(line[8:])[0] for line in lines if line.startswith("#SBATCH")} for lines in scripts]
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(slurm, "POLL_SECONDS", (0.01, 0.01))
+    return Cluster(tmp_path / "bin")
+
+
+@pytest.fixture
+def requeues():
+    """Stands in for submitit's handler of the warning signal."""
+    calls = []
+    previous = signal.signal(signal.SIGUSR2, lambda *_: calls.append("requeue"))
+    yield calls
+    signal.signal(signal.SIGUSR2, previous)
+
+
+def submitted(results, job):
+    return submitit.helpers.DelayedSubmission.load(results / "slurm" / f"{job}_submitted.pkl").function
+
+
+def test_options_reach_sbatch_and_paths_are_absolute(adsh, cluster, experiment, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = "--partition p --time 1-2 --cpus 3 --memory 8G --account a --parallel 1 --sbatch qos=x --sbatch exclusive"
+    path = experiment("seeds = 2\n", DIGITS, SUPERVISED, CRT)
+    outcome = adsh("sweep", path, *SUBMIT, *options.split(), "--results", "my runs", "--data", "my data")
+    assert outcome.status == 0
+    assert "4 queued" in outcome.out
+    expected = "--partition=p --time=1560 --cpus-per-task=3 --mem=8G --account=a --array=0-1%1 --qos=x --exclusive"
+    (flags,) = cluster.submissions()
+    assert flags >= {*expected.split(), "--gres=gpu:1", "--signal=USR2@90", "--requeue"}
+    job = submitted(tmp_path / "my runs", "1_1")
+    assert [run.label for run in job.runs] == ["Supervised, seed 1", "Supervised + cRT, seed 1"]
+    assert job.bench == Bench(Workspace(tmp_path / "my runs", tmp_path / "my data", False), "cuda")
+
+
+def test_queued_runs_are_not_submitted_twice_and_crt_follows_its_parents_job(adsh, cluster, experiment, workspace):
+    path = experiment("seeds = 2\n", DIGITS, SUPERVISED, CRT)
+    adsh("sweep", path, *SUBMIT, "--filter", "crt=false")
+    cluster.list_jobs("1_0", "1_1")
+    assert "0 missing, 2 queued." in adsh("sweep", path, *SUBMIT, "--filter", "crt=false").out
+    assert adsh("sweep", path, "--filter", "crt=false").status == 0
+    assert (len(cluster.submissions()), statuses(workspace)) == (1, [])
+
+    cluster.list_jobs("1_1")
+    assert adsh("sweep", path, *SUBMIT, "--sbatch", "dependency=afterok:99").status == 0
+    assert [len(submitted(workspace.results, job).runs) for job in (2, 3)] == [2, 1]
+    assert "--dependency=afterok:99,afterany:1_1" in cluster.submissions()[2]
+
+    cluster.list_jobs("1_1", "2", "3", name="someone-elses")
+    assert Ledger(workspace.results).queued() == {}
+
+
+def test_long_arrays_are_split_and_tables_get_no_gpu(adsh, cluster, experiment, blobs, monkeypatch):
+    monkeypatch.setattr(slurm, "LONGEST_ARRAY", 2)
+    assert adsh("sweep", experiment("seeds = 4\n", SVC), *SUBMIT).status == 0
+    assert ["--array=0-1%2" in flags for flags in cluster.submissions()] == [True, True]
+    assert not any("gres" in flag for flags in cluster.submissions() for flag in flags)
+
+
+def test_waiting_survives_a_silent_controller_and_names_each_failure(cluster, experiment, blobs, workspace):
+    sweep = Sweep(experiment("seeds = 3\n", SVC), Slurm())
+    runs = sweep.plan.runs
+    cluster.program("squeue", "[ -f asked ] || { touch asked; exit 1; }")
+
+    def act_as_the_nodes(*_):
+        if (cluster.folder / "asked").exists():
+            submitted(workspace.results, "1_0")()
+            log = f"{runs[1].label} (run {runs[1].id}): failed. The disk is full.\n"
+            Ledger(workspace.results).log_path("1_1").write_text(log, encoding="utf-8")
+
+    finished, failed, cancelled = sweep.run(act_as_the_nodes)
+    assert (finished.ending, failed.ending, cancelled.ending) == ("finished", "failed", "failed")
+    assert failed.cause.startswith("The disk is full.")
+    assert "cancelled" in cancelled.cause
+    assert cancelled.cause.endswith("1_2_0_log.out")
+    assert (workspace.results / "results.db").exists()
+
+
+def test_a_sweep_inside_a_job_passes_on_the_cluster_but_not_that_job(adsh, cluster, experiment, blobs, monkeypatch):
+    for name in ("SLURM_JOB_ID", "SLURM_MEM_PER_CPU", "SLURM_CONF", "SBATCH_ACCOUNT"):
+        monkeypatch.setenv(name, "7")
+    cluster.program("sbatch", "echo $SLURM_CONF,$SBATCH_ACCOUNT,$SLURM_MEM_PER_CPU > seen; echo Submitted batch job 8")
+    assert adsh("sweep", experiment(SVC), *SUBMIT).status == 0
+    assert (cluster.folder / "seen").read_text(encoding="utf-8") == "7,7,\n"
+    assert os.environ["SLURM_JOB_ID"] == "7"
+
+
+def test_nothing_is_submitted_while_the_queue_is_unknown(adsh, cluster, experiment, blobs):
+    adsh("sweep", experiment(SVC), *SUBMIT)
+    cluster.program("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1")
+    outcome = adsh("sweep", experiment(SVC), *SUBMIT)
+    assert (outcome.status, len(cluster.submissions())) == (1, 1)
+    assert "Unable to contact" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        (["--time", "2:00"], "3 minutes or more"),
+        (["--time", "2h"], "--time cannot be '2h'"),
+        (["--gpus", "many"], "--gpus cannot be 'many'"),
+        (["--sbatch", "array=1-2"], "cannot set 'array'"),
+        (["--sbatch", "time=9"], "Use --time"),
+        (["--account", "a\nb"], "one line"),
+        (["--workers", "2"], "--parallel"),
+        (["--partition", "none"], "invalid partition"),
+    ],
+)
+def test_bad_requests_are_refused(adsh, cluster, experiment, blobs, options, told):
+    cluster.program("sbatch", "echo 'sbatch: error: invalid partition specified' >&2; exit 1")
+    outcome = adsh("sweep", experiment(SVC), *SUBMIT, *options)
+    assert outcome.status == 2
+    assert told in outcome.err
+
+
+def test_without_sbatch_nothing_runs_locally_instead(adsh, experiment, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    outcome = adsh("sweep", experiment(SVC), "--on", "slurm")
+    assert outcome.status == 2
+    assert "no sbatch" in outcome.err
+
+
+@given(st.integers(0, 30), st.integers(0, 23), st.integers(0, 59), st.integers(0, 59))
+def test_every_form_of_a_time_limit(days, hours, mins, seconds):
+    rounded = mins + (seconds > 0)
+    assert minutes(f"{mins}") == mins
+    assert minutes(f"{mins}:{seconds:02}") == rounded
+    assert minutes(f"{hours}:{mins:02}:{seconds:02}") == 60 * hours + rounded
+    assert minutes(f"{days}-{hours}") == 1440 * days + 60 * hours
+    assert minutes(f"{days}-{hours}:{mins}") == 1440 * days + 60 * hours + mins
+    assert minutes(f"{days}-{hours}:{mins}:{seconds}") == 1440 * days + 60 * hours + rounded
+
+
+def test_a_warning_in_mid_step_requeues_after_the_checkpoint_as_often_as_needed(
+    experiment, workspace, monkeypatch, requeues
+):
+    steps = MOST_IDLE_ATTEMPTS + 2
+    runs = Sweep(experiment(DIGITS.replace("steps = 2", f"steps = {steps}"), CRT)).plan.runs
+    calm = Workspace(workspace.results.with_name("calm"), workspace.data)
+    expected = [weights(runner.execute(run.description, calm, "cpu")) for run in runs]
+    job, batch = ClusterJob(runs, Bench(workspace, "cpu")), Feed.batch
+    folders = [RunFolder.of(workspace.results, run.id) for run in runs]
+    for warned_step in range(2, steps + 1):
+
+        def warned(feed, step, warned_step=warned_step):
+            if step == warned_step or (step == 0 and warned_step == steps):
+                signal.raise_signal(signal.SIGUSR2)
+            return batch(feed, step)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Feed, "batch", warned)
+            with pytest.raises(SystemExit):
+                job()
+        assert len(requeues) == warned_step - 1
+        assert folders[0].state().step == min(warned_step + 1, steps)
+        job = job.checkpoint().function
+    job()
+    assert [weights(folder) for folder in folders] == expected
+    assert not (workspace.results / "results.db").exists()
+
+
+def test_a_fit_that_never_fits_the_time_limit_is_not_requeued_for_ever(
+    experiment, blobs, workspace, monkeypatch, requeues, capsys
+):
+    job = ClusterJob(Sweep(experiment(SVC)).plan.runs, Bench(workspace, "cpu"))
+    monkeypatch.setattr("adsh_cli.tabular.training.train", lambda *_: signal.raise_signal(signal.SIGUSR2))
+    for _ in range(MOST_IDLE_ATTEMPTS):
+        with pytest.raises(SystemExit):
+            job()
+    assert len(requeues) == MOST_IDLE_ATTEMPTS - 1
+    assert "Raise --time" in capsys.readouterr().out
