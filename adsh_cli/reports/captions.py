@@ -3,6 +3,7 @@
 from adsh_cli.experiments.vocabulary import METRICS, describe
 from adsh_cli.reports.comparisons import CONFIDENCE
 from adsh_cli.reports.model import Cell, Ranking, Section
+from adsh_cli.reports.overview import key_order
 from adsh_cli.reports.rules import RULE_PHRASES
 
 GIVEN_PRIOR_MARK = "†"
@@ -26,7 +27,7 @@ def is_validation(section: Section) -> bool:
 
 def subject(section: Section) -> str:
     layout = section.layout
-    shared = describe(layout.shared, merge_ratios=True)
+    shared = describe(layout.shared, sorted(layout.shared, key=key_order), merge_ratios=True)
     title = layout.title.rstrip(".") + (f" ({shared})." if shared else ".")
     if not layout.trial_flags:
         return title

@@ -44,7 +44,7 @@ def rank_rows(section: Section) -> Ranking | None:
     scores = pd.DataFrame(means)
     # The test needs a full table: drop the columns with gaps or the rows with gaps, whichever keeps more.
     full = (scores.dropna(axis="index"), scores.dropna(axis="columns"))
-    usable = [each.round(DIGITS).rank(axis="columns").groupby(dataset_of, sort=False).mean() for each in full]
+    usable = [each.round(DIGITS).rank(axis="columns").groupby(dataset_of.get, sort=False).mean() for each in full]
     usable = [each for each in usable if min(each.shape) > 1]
     return friedman(max(usable, key=lambda each: each.size)) if usable else None
 

@@ -126,10 +126,12 @@ def _newest(matches: list[Match], notes: list[str]) -> list[Match]:
             (match.origin.kind, match.request.get("recipe")),
             match.origin.settings.get("recipe"),
         ),
+        # By request, so that a cRT row never rests on older runs than its parent's row shows.
         "another revision of their method, or other defaults": lambda match: (
-            match.position,
-            match.run.description.cell,
+            repr(sorted(match.request.items())),
+            match.origin.cell,
         ),
+        "another revision of cRT, or other defaults": lambda match: (match.position, match.run.description.cell),
     }
     for reason, version_of in versions.items():
         newest = dict(map(version_of, sorted(matches, key=_age_order)))

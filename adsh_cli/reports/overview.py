@@ -50,8 +50,8 @@ def overview_layout(title: str, runs: list[StoredRun]) -> Layout:
     any_shortened = any("steps" in each.problem for each in placings)
     problems = [_stating_steps(neighbours) if any_shortened else neighbours[0].problem for neighbours in by_column]
     differing = differing_keys(problems)
-    shared = {key: problems[0][key] for key in sorted(problems[0], key=_key_order) if key not in differing}
-    columns = _columns(problems, sorted(differing, key=_key_order))
+    shared = {key: value for key, value in problems[0].items() if key not in differing}
+    columns = _columns(problems, sorted(differing, key=key_order))
     rows, placed = {}, {}
     for column, neighbours in zip(columns, by_column, strict=True):
         _separate(neighbours)
@@ -146,7 +146,7 @@ def _columns(problems: list[dict[str, Any]], keys: list[str]) -> list[Column]:
     return list(columns.values())
 
 
-def _key_order(key: str) -> int:
+def key_order(key: str) -> int:
     return PROBLEM_KEYS.index(key) if key in PROBLEM_KEYS else len(PROBLEM_KEYS)
 
 

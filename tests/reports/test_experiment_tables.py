@@ -60,6 +60,12 @@ def test_an_older_version_is_left_out_and_mentioned(records, cells, report, chan
     assert "3 older runs are left out" in report("demo")
 
 
+def test_crt_of_an_outdated_parent_is_left_out_with_it(records, cells):
+    records.add_crt(records.add("adsh", 10, **DEMO), 20)
+    records.add("adsh", 70, facts={"revision": 2}, **DEMO)
+    assert summary(cells("demo")) == [("Adsh", 70, 1)]
+
+
 def test_rows_are_not_compared_across_versions_of_the_data(records, cells):
     records.add("fixmatch", 60, **DEMO)
     records.add("adsh", 70, facts={"fingerprint": "ab" * 8}, **DEMO)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from adsh_cli.reports.captions import capitalised, metric_phrase
@@ -20,6 +21,8 @@ MOST_PANELS = 24
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A `$` in a user's name is a dollar.
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -51,19 +54,33 @@ class Drawing(NamedTuple):
         with styled():
             # Without a date, the same records give the same file.
             metadata = {"CreationDate": None} if kind == "pdf" else None
+            # Left to savefig, the layout would cost a second drawing, for every format.
+            if layout := self.figure.get_layout_engine():
+                layout.execute(self.figure)
+                self.figure.set_layout_engine(None)
             self.figure.savefig(content, format=kind, dpi=pixels_per_inch, metadata=metadata)
-        self.figure.set_layout_engine("none")  # Laying out takes as long as drawing, and once is enough.
         return content.getvalue()
 
 
-def panels(
-    count: int, width: float, height: float, across: int = 4, margin: float = 1.8, **sharing: bool
-) -> tuple[Figure, list[Axes]]:
-    """Panels of the given size in inches, in rows of even length, with a margin for a legend or a colour bar."""
+def shape(count: int, across: int = 4) -> tuple[int, int]:
+    """Rows and columns for that many panels, with rows of even length."""
     down = math.ceil(count / across)
-    across = math.ceil(count / down)
-    figure = Figure(figsize=(across * width + margin, down * height + 0.4), layout="constrained")
-    axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
+    return down, math.ceil(count / down)
+
+
+def panels(
+    count: int,
+    width: float,
+    height: float,
+    across: int = 4,
+    margin: tuple[float, float] = (1.8, 0.4),
+    sharey: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """Panels of the given size in inches. The margins, across and down, hold labels and a legend or a colour bar."""
+    down, across = shape(count, across)
+    figure = Figure(figsize=(across * width + margin[0], down * height + margin[1]), layout="constrained")
+    FigureCanvasAgg(figure)
+    axes = list(figure.subplots(down, across, squeeze=False, sharey=sharey).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]

@@ -42,17 +42,22 @@ def name_classes(axis: Axis, cell: Cell, most: int, **text: Any) -> None:
 
 
 def _confusions(cells: list[Cell], shares: list[np.ndarray]) -> Drawing:
-    size = 2.2 if len(shares[0]) <= 4 else 3.0
-    figure, axes = canvas.panels(len(cells), size, size, margin=1.0)
+    size = 1.8 if len(shares[0]) <= 4 else 2.4
+    figure, axes = canvas.panels(len(cells), size, size + 0.15, margin=(1.8, 0.8))
+    _, across = canvas.shape(len(cells))
     # Among many classes each error is small, and a square-root scale keeps it visible.
     scale = PowerNorm(1 if len(shares[0]) <= MOST_ANNOTATED_CLASSES else 0.5, vmin=0, vmax=100)
-    for panel, cell, share in zip(axes, cells, shares, strict=True):
+    for index, (panel, cell, share) in enumerate(zip(axes, cells, shares, strict=True)):
         image = panel.imshow(share, cmap="Blues", norm=scale, interpolation="nearest")
         panel.set_title(canvas.wrapped(canvas.row_name(cell), round(size * 11)))
         panel.grid(visible=False)
         panel.spines[:].set_visible(True)
-        for axis in (panel.xaxis, panel.yaxis):
-            name_classes(axis, cells[0], most=MOST_ANNOTATED_CLASSES, fontsize=7)
+        # Only the outer panels name the classes: labels take room, and most of the time to draw.
+        for axis, outer in ((panel.xaxis, index >= len(cells) - across), (panel.yaxis, index % across == 0)):
+            if outer:
+                name_classes(axis, cells[0], most=MOST_ANNOTATED_CLASSES, fontsize=7)
+            else:
+                axis.set_ticks([])
         if len(share) <= MOST_ANNOTATED_CLASSES:
             for row, column in np.argwhere(share >= 0.5):
                 colour = "white" if share[row, column] > 55 else "black"

@@ -84,7 +84,7 @@ def pseudo_labels(connection: Connection, cells: list[Cell]) -> Iterator[Drawing
 def _by_class(histories: list[tuple[Cell, pd.DataFrame]], quantity: str) -> Drawing:
     name, axis_label, caption = PSEUDO_LABEL_FIGURES[quantity]
     width, height = (4.6, 3.0) if len(histories) == 1 else (2.7, 2.3)
-    figure, axes = canvas.panels(len(histories), width, height, margin=1.4, sharey=True)
+    figure, axes = canvas.panels(len(histories), width, height, sharey=True)
     count = len(histories[0][0].description.classes)
     colours = ScalarMappable(Normalize(-0.5, count - 0.5), mpl.colormaps["viridis"].resampled(count))
     for panel, (cell, history) in zip(axes, histories, strict=True):

@@ -37,7 +37,7 @@ def escape(text: str) -> str:
 def _character(character: str) -> str:
     if character in REPLACEMENTS or character.isascii():
         return REPLACEMENTS.get(character, character)
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{base}}}"
     if base.isalpha() and base in REPLACEMENTS:
