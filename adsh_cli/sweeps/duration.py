@@ -3,7 +3,7 @@
 from adsh_cli.sweeps.local import Local
 from adsh_cli.sweeps.sweep import Sweep
 
-COST_SETTINGS = ("network", "network_size", "batch_size", "unlabeled_ratio", "labeled_view")
+COST_SETTINGS = ("network", "network_size", "batch_size", "unlabeled_ratio")
 
 
 def cpu_seconds(sweep: Sweep) -> float:
@@ -20,13 +20,17 @@ def cpu_seconds(sweep: Sweep) -> float:
         return 0
     import torch
 
+    from adsh_cli.vision.blueprint import build_method
     from adsh_cli.vision.duration import estimate_cpu_seconds
 
     step_seconds: dict[tuple, float] = {}
     total = 0.0
     for each in slow:
         run = each.run.description
-        alike = (run.dataset, run.method, *(run.settings[key] for key in COST_SETTINGS))
+        method = build_method(run)
+        # A probe takes seconds, so runs that pass as many images through the same network share one.
+        views = len(method.labeled_views), len(method.unlabeled_views)
+        alike = (run.dataset, views, *(run.settings[key] for key in COST_SETTINGS))
         if alike not in step_seconds:
             step_seconds[alike] = estimate_cpu_seconds(run) / run.steps
         total += step_seconds[alike] * (run.steps - each.step)

@@ -98,7 +98,7 @@ class Slurm(Resources):
             jobs[0].job_id.partition("_")[0],
             len(jobs),
             "s" * (len(jobs) > 1),
-            "GPUs" if device == "cuda" else "no GPU",
+            "GPUs" if self.uses_cuda(images) else "no GPU",
             executor.folder,
         )
         return {

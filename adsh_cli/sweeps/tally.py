@@ -69,7 +69,9 @@ class Tally:
     def ended(self, outcome: Outcome) -> None:
         run = outcome.run
         self.outcomes[run.id] = outcome
-        self.stepped(run, run.description.steps)
+        self._unfolded.add(run.id)
+        if outcome.ending != "interrupted":
+            self._steps_left[run.id] = 0
         count = f"[{len(self.outcomes)}/{len(self._steps_left)}]"
         cause = f" {outcome.cause}" if outcome.ending == "failed" else ""
         logger.info("%s %s (run %s): %s.%s", count, run.label, run.id, outcome.ending, cause)
