@@ -90,7 +90,7 @@ def execute(
         return folder
     from adsh_cli.vision.loop import Training
     from adsh_cli.vision.runtime import choose_runtime, explaining_memory
-    from adsh_cli.vision.setup import set_up
+    from adsh_cli.vision.run_setup import set_up
 
     if description.parent and not parent_folder:
         parent_folder = RunFolder.of(workspace.results, description.parent.id)

@@ -59,3 +59,11 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent; name their folder in ADSH_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def colours(workspace):
+    """A prepared set of three easy classes of 8-pixel images."""
+    from tests.vision.support import prepare_colours
+
+    return prepare_colours(workspace.data)

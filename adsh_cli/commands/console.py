@@ -5,13 +5,15 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich import box
 from rich import progress as bars
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 
 from adsh_cli.progress import Progress
+from adsh_cli.text import printable
 
 PLAIN_LINE_SECONDS = 10.0
 UNLIMITED_WIDTH = 100_000
@@ -32,11 +34,16 @@ def show_notices() -> None:
     logger.setLevel(logging.INFO)
 
 
+class _TextTable(Table):
+    def add_row(self, *cells: RenderableType | None, **options: Any) -> None:
+        super().add_row(*(printable(cell) if isinstance(cell, str) else cell for cell in cells), **options)
+
+
 def new_table(*headers: str, text_columns: int = 1) -> Table:
     """A table whose columns after the first `text_columns` hold numbers."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = _TextTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(headers):
-        table.add_column(header, justify="left" if position < text_columns else "right")
+        table.add_column(printable(header), justify="left" if position < text_columns else "right")
     return table
 
 
@@ -47,7 +54,7 @@ def print_table(table: Table) -> None:
 
 
 def print_line(text: str = "") -> None:
-    output.print(text, soft_wrap=True)
+    output.print("\n".join(map(printable, text.split("\n"))), soft_wrap=True)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def pool(model: TrainedModel, data: Prepared) -> Items:
     if not len(unlabeled.rows):
         raise BadInput(f"Run {model.description.id} has no unlabelled pool. Name a file or a folder to label.")
     images, names = data.array(f"{unlabeled.part}_images"), data.item_names(unlabeled.part)
-    for row in np.sort(unlabeled.rows):
+    for row in sorted(unlabeled.rows, key=names.__getitem__ if names else int):
         yield names[row] if names else f"{unlabeled.part}/{row}", images[row]
 
 

@@ -18,7 +18,7 @@ from adsh_cli.vision.inference import confusion_matrices, exact_logits_of, infer
 from adsh_cli.vision.pool import PoolAtStep
 from adsh_cli.vision.pool_prior import find_pool_prior
 from adsh_cli.vision.schedule import is_evaluated, stage_at
-from adsh_cli.vision.setup import Setup
+from adsh_cli.vision.run_setup import Setup
 from adsh_cli.vision.stopwatch import Stopwatch
 from adsh_cli.watching import StopRequest, Watcher
 

@@ -11,11 +11,11 @@ from torch import Tensor
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-ITERATIONS = 5
+ITERATIONS = 3
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Bring every singular value of each matrix near 1."""
+    """Bring the singular values of each matrix near 1, all but the tiny ones."""
     tall = matrices.shape[1] > matrices.shape[2]
     result = matrices.mT if tall else matrices
     result = result / (result.norm(dim=(1, 2), keepdim=True) + 1e-7)

@@ -50,12 +50,11 @@ RECIPES: dict[str, dict[str, Any]] = {
         "network": "convnet-32",
         "unlabeled_ratio": 1,
         "optimizer": "muon",
-        "lr": 0.008,
+        "lr": 0.02,
         "warmup": 0.02,
         "weight_decay": 0.1,
         "ema_decay": 0.98,
         "augmentation": "mild",
-        "labeled_view": "strong",
     },
     "finetune": {
         **_OURS,

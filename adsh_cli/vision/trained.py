@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from adsh_cli.data.own.classes import plain_spelling
 from adsh_cli.data.photos import find_labeled_images, load_images
 from adsh_cli.data.splits import make_split
 from adsh_cli.data.store import Prepared
@@ -74,10 +75,10 @@ class TrainedModel:
 
     def _class_index(self, name: str) -> int:
         classes = self.description.classes
-        alike = [index for index, known in enumerate(classes) if known.casefold() == name.casefold()]
+        alike = [known for known in classes if plain_spelling(known) == plain_spelling(name)]
         if name not in classes and len(alike) != 1:
             raise unknown_name("class folder", name, classes)
-        return classes.index(name) if name in classes else alike[0]
+        return classes.index(name if name in classes else alike[0])
 
     def _evaluation(self, batches: Iterable[Tensor], labels: np.ndarray) -> Evaluation:
         confusion, corrected = confusion_matrices(self.method, self.logits(batches), labels)

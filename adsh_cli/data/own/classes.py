@@ -17,7 +17,7 @@ def number_classes(trained: Collection[str], scored: Collection[str]) -> tuple[l
     numbers = {name: number for number, name in enumerate(classes)}
     spellings = defaultdict(list)
     for name in classes:
-        spellings[_plain(name)].append(name)
+        spellings[plain_spelling(name)].append(name)
     for plain, alike in spellings.items():
         if len(alike) > 1 and len(plain) > 1:  # single letters, such as A and a, are classes of their own
             raise BadInput(
@@ -25,7 +25,7 @@ def number_classes(trained: Collection[str], scored: Collection[str]) -> tuple[l
                 "are two classes, rename one."
             )
     for name in sorted(set(scored) - set(classes)):
-        if len(matches := spellings[_plain(name)]) != 1:
+        if len(matches := spellings[plain_spelling(name)]) != 1:
             nearest = difflib.get_close_matches(name, classes, n=1)
             remedy = f"Rename it if you mean '{nearest[0]}'." if nearest else "Add some, or remove the class."
             raise BadInput(f"The class '{name}' has test or validation images but no training images. {remedy}")
@@ -33,5 +33,5 @@ def number_classes(trained: Collection[str], scored: Collection[str]) -> tuple[l
     return classes, numbers
 
 
-def _plain(name: str) -> str:
+def plain_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -1,30 +1,23 @@
-"""Our six-layer network for CPUs."""
+"""Our four-layer network for CPUs."""
 
 from torch import nn
 
-SMALLEST_MAP = 3
-
 
 class ConvNet(nn.Sequential):
-    """Three stages of two convolutions. A stage halves the map, as long as the later ones still can."""
+    """Pooling comes before batch norm, which then has a quarter of the work. Tiny images skip the first pooling."""
 
     def __init__(self, width: int, channels: int, size: int) -> None:
-        layers: list[nn.Module] = []
-        inputs = channels
-        for stage in range(3):
-            outputs = width * 2**stage
-            if stage == 0:
-                stride = max(1, round(size / 16))
-                first = nn.Conv2d(inputs, outputs, 2 * stride + 1, stride, padding=stride, bias=False)
-                layers += [first, *_activation(outputs)]
-            else:
-                first = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-                layers += [first, nn.MaxPool2d(2, ceil_mode=True), *_activation(outputs)]
-            layers += [nn.Conv2d(outputs, outputs, 3, padding=1, bias=False), *_activation(outputs)]
-            inputs = outputs
+        # From 64 pixels on, the first convolution strides, so that the cost hardly grows with the resolution.
+        stride = max(1, size // 32)
+        layers = _layer(channels, width, pooled=size > 12, stride=stride)
+        layers += _layer(width, 2 * width, pooled=True)
+        layers += _layer(2 * width, 2 * width, pooled=True)
+        layers += _layer(2 * width, 4 * width, pooled=False)
         super().__init__(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-        self.feature_count = inputs
+        self.feature_count = 4 * width
 
 
-def _activation(channels: int) -> list[nn.Module]:
-    return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+def _layer(inputs: int, outputs: int, pooled: bool, stride: int = 1) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, 2 * stride + 1, stride, padding=stride, bias=False)
+    pooling = [nn.MaxPool2d(2, ceil_mode=True)] if pooled else []
+    return [convolution, *pooling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]

@@ -1,0 +1,41 @@
+import pytest
+import torch
+
+from adsh_cli.errors import BadInput
+from adsh_cli.vision.networks import Classifier, build_backbone, linear_head
+from adsh_cli.vision.settings import ImageSettings
+
+
+def backbone(network, channels=3, size=32):
+    return build_backbone(ImageSettings(network=network), channels, size)
+
+
+@pytest.mark.parametrize(("outputs", "parameters"), [(10, 1_467_610), (14, 1_467_610 + 516)])
+def test_wrn_28_2_has_the_published_size(outputs, parameters):
+    network = Classifier(backbone("wrn-28-2"), linear_head(128, outputs))
+    assert sum(weight.numel() for weight in network.parameters()) == parameters
+
+
+def test_only_the_first_blocks_shortcut_is_activated():
+    blocks = [module for module in backbone("wrn-28-2") if hasattr(module, "activate_shortcut")]
+    assert [block.activate_shortcut for block in blocks] == [True] + [False] * 11
+
+
+@pytest.mark.parametrize("network", ["wrn-10-1", "convnet-4"])
+@pytest.mark.parametrize(("channels", "size"), [(1, 8), (3, 9), (1, 28), (3, 224)])
+def test_every_size_gives_features(network, channels, size):
+    built = backbone(network, channels, size)
+    assert built(torch.rand(2, channels, size, size)).shape == (2, built.feature_count)
+
+
+def test_logits_are_float32_under_bf16():
+    network = Classifier(backbone("convnet-4"), linear_head(16, 3))
+    images = torch.rand(2, 3, 32, 32)
+    assert network(images, torch.bfloat16).dtype == torch.float32
+    assert not torch.equal(network(images, torch.bfloat16), network(images))
+
+
+@pytest.mark.parametrize("network", ["wrn-27-2", "wrn-28-0", "wrn-28-999", "convnet-0", "resnet"])
+def test_impossible_networks_are_refused(network):
+    with pytest.raises(BadInput, match=network):
+        backbone(network)
