@@ -1,0 +1,82 @@
+"""`nox` alone runs lint, types and tests. Sessions use the current environment, since torch weighs gigabytes."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "types", "tests"]
+nox.options.default_venv_backend = "none"
+
+ROOT = Path(__file__).parent
+REFERENCE = ("--results", "results/reference")
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, and the directions of imports."""
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy, on the source."""
+    session.run("mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """pytest, on every core."""
+    session.run("pytest", "--numprocesses", "auto", "--maxprocesses", "8", "--dist", "worksteal", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """The speed of image training, beside a plain baseline."""
+    session.run("python", "experiments/benchmarks/training.py", *session.posargs)
+
+
+@nox.session
+def gpu(session: nox.Session) -> None:
+    """Measure every GPU target, the most important first. The runs resume, so it can be stopped and started again."""
+    session.run("python", "-c", "import torch; assert torch.cuda.is_available(), 'torch finds no CUDA GPU'")
+    session.run("pytest", "-m", "cuda", "tests/vision/test_cuda.py")
+    bench(session)
+    headline = ["--seeds", "1", *(f"--filter={each}" for each in ("method=fixmatch,adsh", "n1=1500", "gamma=100"))]
+    for experiment in (["cifar10-matched", *headline], ["cifar10-fast"]):
+        session.run("adsh", "sweep", *experiment, *REFERENCE)
+        figures = f"results/reference/{experiment[0]}"
+        session.run("adsh", "report", *experiment, *REFERENCE, "--figures", figures)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Kills, a crowded start and a failing disk with real processes, then the tests of damaged files."""
+    session.run("python", "experiments/checks/soak.py", *session.posargs)
+    session.run("pytest", "-q", "tests/records", "tests/vision/test_training.py", "tests/data/test_downloads.py")
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """A sweep on the Slurm that is on PATH, with one job interrupted and requeued."""
+    if not shutil.which("sbatch"):
+        session.skip("this machine has no Slurm")
+    session.run("python", "experiments/checks/slurm.py", *session.posargs)
+
+
+@nox.session(venv_backend="venv")
+def install(session: nox.Session) -> None:
+    """Install the wheel, then this repository's git URL, in a clean environment, and use each outside the clone."""
+    with tempfile.TemporaryDirectory() as outside, session.chdir(outside):
+        session.run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", str(ROOT))
+        (wheel,) = Path(outside).glob("*.whl")
+        for number, source in enumerate((str(wheel), f"git+{ROOT.as_uri()}")):
+            session.install(source)
+            places = {"ADSH_RESULTS": f"results-{number}", "ADSH_DATA": f"data-{number}"}
+            session.run("adsh", "demo", *session.posargs, env=places)
+            for command in ("sweep", "report"):
+                session.run("adsh", command, "digits-all", "--steps", "6", "--seeds", "1", env=places)
+            session.run("python", "-m", "pip", "uninstall", "--quiet", "--yes", "adsh")
