@@ -45,6 +45,9 @@ METHODS: dict[str, Entry] = {
     "mtmmtsvm": _table("MTMMTSVM", "Mtmmtsvm"),
 }
 
+CPU_RECIPES = ("small", "finetune")
+"""The others take hours or days without a GPU."""
+
 CRT = "crt"
 """The `method` of a run made by `adsh crt`. It needs a parent, so it is no entry above."""
 

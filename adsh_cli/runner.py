@@ -71,6 +71,7 @@ def execute(
     eager: bool = False,
     watcher: Watcher | None = None,
     stop: StopRequest | None = None,
+    progress: Progress = no_progress,
     parent_folder: RunFolder | None = None,
 ) -> RunFolder:
     """Bring a run to its end. Raises `Interrupted`, `Diverged` or whatever made it fail, with its status recorded."""
@@ -78,19 +79,19 @@ def execute(
     if folder.exists() and folder.state().status == "finished":
         logger.info("Run %s is already finished.", description.id)
         return folder
-    data = open_data(description, workspace)
+    data, stop = open_data(description, workspace), stop or StopRequest()
     if description.kind == "table":
         from adsh_cli.tabular.training import train as fit_table
 
         if device.lower() not in ("auto", "cpu"):
             raise BadInput(f"Methods for tables run on the CPU, so --device cannot be {device}.")
-        with recording(workspace, description) as recorder:
+        with recording(workspace, description) as recorder, stop.immediately():
             if not recorder.finished:
-                fit_table(recorder, data)
+                fit_table(recorder, data, progress)
         return folder
     from adsh_cli.vision.loop import Training
-    from adsh_cli.vision.runtime import choose_runtime, explaining_memory
     from adsh_cli.vision.run_setup import set_up
+    from adsh_cli.vision.runtime import choose_runtime, explaining_memory
 
     if description.parent and not parent_folder:
         parent_folder = RunFolder.of(workspace.results, description.parent.id)
@@ -99,7 +100,7 @@ def execute(
         setup = set_up(description, data, choose_runtime(device, eager), parent_folder)
     with recording(workspace, description) as recorder, explaining_memory():
         if not recorder.finished:
-            Training(setup, recorder, watcher or Watcher(), stop or StopRequest()).run()
+            Training(setup, recorder, watcher or Watcher(), stop).run()
     return folder
 
 

@@ -8,6 +8,7 @@ from types import FrameType
 
 from adsh_cli.records.description import RunDescription
 from adsh_cli.records.evaluation import Evaluation
+from adsh_cli.records.recorder import Interrupted
 
 # Schedulers warn of their time limit with one of the user signals, which Windows lacks.
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
@@ -30,22 +31,35 @@ class StopRequest:
     def __init__(self) -> None:
         self.requested = False
         self.signal: int | None = None
+        self._immediate = False
+
+    def handle(self, number: int, _: FrameType | None) -> None:
+        second_ctrl_c = number == self.signal == signal.SIGINT
+        self.requested, self.signal = True, self.signal or number
+        if second_ctrl_c or self._immediate:
+            self._immediate = False
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def immediately(self) -> Iterator[None]:
+        """For work that has no step to stop after, and is simply done again."""
+        try:
+            self._immediate = True
+            if self.requested:
+                raise KeyboardInterrupt
+            yield
+        except KeyboardInterrupt as error:
+            raise Interrupted("The run was interrupted. The same command starts it again.") from error
+        finally:
+            self._immediate = False
 
 
 @contextmanager
 def stop_on_signals() -> Iterator[StopRequest]:
     """Turn the stop signals into a request. A second Ctrl-C stops at once."""
     request = StopRequest()
-    if threading.current_thread() is not threading.main_thread():
-        yield request
-        return
-
-    def handle(number: int, _: FrameType | None) -> None:
-        if number == request.signal == signal.SIGINT:
-            raise KeyboardInterrupt
-        request.requested, request.signal = True, request.signal or number
-
-    previous = {number: signal.signal(number, handle) for number in STOP_SIGNALS}
+    may_handle = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, request.handle) for number in STOP_SIGNALS if may_handle}
     try:
         yield request
     finally:

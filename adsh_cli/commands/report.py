@@ -12,6 +12,7 @@ from adsh_cli.commands import options
 from adsh_cli.commands.console import messages, new_table, output, print_line, print_table, progress_display
 from adsh_cli.errors import BadInput
 from adsh_cli.files import write_atomically
+from adsh_cli.text import printable
 
 if TYPE_CHECKING:
     from adsh_cli.experiments import Experiment
@@ -156,8 +157,6 @@ def _print_groups(block: "Grid") -> list[str]:
 
 def _print_notes(built: "Report") -> None:
     """CSV has no caption to hold them."""
-    from adsh_cli.reports.grid import printable
-
     for section in built.sections:
         for note in section.layout.notes:
             messages.print(printable(note))

@@ -1,7 +1,10 @@
 """What `train` and `crt` share: carry a planned run out under a display, and print how it ended."""
 
+import functools
+
 from adsh_cli import runner
-from adsh_cli.commands.console import messages, print_line
+from adsh_cli.catalog import CPU_RECIPES
+from adsh_cli.commands.console import messages, print_line, progress_display
 from adsh_cli.commands.live import live_display
 from adsh_cli.commands.run_tables import duration, print_json, print_scores
 from adsh_cli.errors import BadInput
@@ -16,7 +19,7 @@ LONG_RUN_SECONDS = 3600
 
 def advise_without_gpu(description: RunDescription, workspace: Workspace, device: str, length_chosen: bool) -> None:
     """Days of computing start only when the user named the recipe or the steps."""
-    if description.kind != "image" or description.settings["recipe"] in ("small", "finetune"):
+    if description.kind != "image" or description.settings["recipe"] in CPU_RECIPES:
         return
     from adsh_cli.vision.duration import estimate_cpu_seconds
     from adsh_cli.vision.runtime import choose_runtime
@@ -42,10 +45,14 @@ def carry_out(
 ) -> None:
     folder = RunFolder.of(workspace.results, description.id)
     try:
-        with stop_on_signals() as stop, live_display() as watcher:
-            runner.execute(
-                description, workspace, device, eager=eager, watcher=watcher, stop=stop, parent_folder=parent_folder
-            )
+        with stop_on_signals() as stop:
+            execute = functools.partial(runner.execute, description, workspace, device, stop=stop)
+            if description.kind == "table":
+                with progress_display() as progress:
+                    execute(progress=progress)
+            else:
+                with live_display() as watcher:
+                    execute(eager=eager, watcher=watcher, parent_folder=parent_folder)
     except (Interrupted, Diverged):
         if as_json:
             print_json(runner.run_summary(folder))

@@ -9,11 +9,6 @@ DASH = "–"
 COLUMN_GAP = 3
 
 
-def printable(text: str) -> str:
-    """Line breaks and terminal escapes in a name are shown, not obeyed."""
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
-
-
 class Entry(NamedTuple):
     value: str = DASH
     spread: str = ""

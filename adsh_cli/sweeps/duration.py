@@ -1,5 +1,6 @@
 """How long a local sweep would take without a GPU."""
 
+from adsh_cli.catalog import CPU_RECIPES
 from adsh_cli.sweeps.local import Local
 from adsh_cli.sweeps.sweep import Sweep
 
@@ -11,7 +12,7 @@ def cpu_seconds(sweep: Sweep) -> float:
     slow = [
         each
         for each in sweep.standings
-        if each.needed and each.run.description.settings.get("recipe") not in (None, "small", "finetune")
+        if each.needed and each.run.description.settings.get("recipe") not in (None, *CPU_RECIPES)
     ]
     if not slow or not isinstance(sweep.on, Local):
         return 0

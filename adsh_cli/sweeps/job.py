@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from adsh_cli.errors import import_extra
-from adsh_cli.sweeps.attempt import Bench, halting
+from adsh_cli.sweeps.attempt import Bench
 from adsh_cli.sweeps.planning import Run
 from adsh_cli.sweeps.survey import standing_of
 from adsh_cli.sweeps.tally import Outcome
+from adsh_cli.watching import stop_on_signals
 
 logger = logging.getLogger(__name__)
 
@@ -33,22 +34,22 @@ class ClusterJob:
         steps_before = self._steps_taken()
         outcomes = []
         # submitit's handler would requeue in the middle of a step, so it gets the signal only after the checkpoint.
-        with halting() as halt:
+        with stop_on_signals() as stop:
             for run in self.runs:
                 step = standing_of(run, self.bench.workspace.results).step
                 logger.info("%s (run %s): starting at step %d.", run.label, run.id, step)
-                outcome = self.bench.attempt(run, halt)
+                outcome = self.bench.attempt(run, stop)
                 _log(outcome)
                 outcomes.append(outcome)
         interrupted = [outcome.run for outcome in outcomes if outcome.ending == "interrupted"]
-        if interrupted and halt.signal:
+        if interrupted and stop.signal:
             self.idle_attempts = 0 if self._steps_taken() > steps_before else self.idle_attempts + 1
             if self.idle_attempts >= MOST_IDLE_ATTEMPTS:
                 for run in interrupted:
                     _log(Outcome(run, "failed", f"{MOST_IDLE_ATTEMPTS} jobs in a row made no progress. Raise --time."))
                 sys.exit(1)
             # The warning requeues. SIGTERM, which scancel sends, does not.
-            signal.raise_signal(halt.signal)
+            signal.raise_signal(stop.signal)
         if any(outcome.is_fault for outcome in outcomes):
             sys.exit(1)
 

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 
-from adsh_cli.sweeps.attempt import Bench, halting
+from adsh_cli.sweeps.attempt import Bench
 from adsh_cli.sweeps.environment import changed_environment
 from adsh_cli.sweeps.planning import Run
 from adsh_cli.sweeps.tally import Outcome
-from adsh_cli.watching import Watcher
+from adsh_cli.watching import Watcher, stop_on_signals
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 NEWS_SECONDS = 0.5
@@ -99,10 +99,10 @@ def _serve(connection: Connection, bench: Bench) -> None:
     reporter = _Reporter(connection)
     logging.getLogger("adsh_cli").handlers = [reporter]
     orders: queue.SimpleQueue[Run | None] = queue.SimpleQueue()
-    with halting() as halt:
+    with stop_on_signals() as stop:
         threading.Thread(target=_take_orders, args=(connection, orders), daemon=True).start()
         while run := orders.get():
-            reporter.send(bench.attempt(run, halt, reporter))
+            reporter.send(bench.attempt(run, stop, reporter))
 
 
 def _take_orders(connection: Connection, orders: "queue.SimpleQueue[Run | None]") -> None:

@@ -57,4 +57,4 @@ def _views(data: Prepared, images: torch.Tensor, recipe: str, view: View | None)
 def _grid(images: np.ndarray, columns: int) -> np.ndarray:
     gap = max(1, images.shape[1] // 32)
     framed = np.pad(images, ((0, 0), (gap, gap), (gap, gap), (0, 0)), constant_values=255)
-    return np.vstack([np.hstack(framed[start : start + columns]) for start in range(0, len(framed), columns)])
+    return np.vstack([np.hstack(list(row)) for row in np.split(framed, len(framed) // columns)])

@@ -15,7 +15,7 @@ def estimate_cpu_seconds(description: RunDescription) -> float:
     """From a few passes over a small batch. Good to within a factor of two."""
     method = build_method(description)
     settings, inputs = method.settings, description.inputs
-    network = build_network(description, method, fetch=False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = build_network(description, method, fetch=False).to(memory_format=torch.channels_last)
     images = torch.zeros(PROBE_IMAGES, inputs["size"], inputs["size"], len(inputs["mean"])).permute(0, 3, 1, 2)
     timings = []
     for _ in range(PROBES):

@@ -3,11 +3,11 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.networks import Classifier
@@ -45,7 +45,7 @@ class Model:
         self.forward: Forward = eager_forward
         self._passes = settings.passes
         self._dtype = dtype
-        self._batch_norms = network.batch_norms()
+        self._live_norms, self._average_norms = network.batch_norms(), self.average.batch_norms()
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.forward(self.network, images, self._dtype)
@@ -57,8 +57,9 @@ class Model:
 
     @torch.no_grad()
     def teacher(self, images: Tensor) -> Tensor:
-        """The moving average, in evaluation mode."""
-        return self.forward(self.average, images, self._dtype)
+        """The moving average, normalising by this batch: its running statistics lag behind its weights."""
+        with _normalizing_by_batch(self._average_norms):
+            return self.forward(self.average, images, self._dtype)
 
     def each(self, *views: Tensor) -> list[Tensor]:
         """The logits of several views with gradient, in one pass unless the recipe keeps them separate."""
@@ -78,13 +79,18 @@ class Model:
             learned, guessed = self.each(*batch.labeled, *strong), self.guess(weak)
         return ViewLogits(learned[:count], guessed.detach(), learned[count:])
 
-    @contextmanager
-    def keeping_statistics(self) -> Iterator[None]:
-        """Passes inside normalise by their own batch, and leave batch norm's running statistics alone."""
-        for norm in self._batch_norms:
-            norm.track_running_stats = False
-        try:
-            yield
-        finally:
-            for norm in self._batch_norms:
-                norm.track_running_stats = True
+    def keeping_statistics(self) -> AbstractContextManager[None]:
+        """Passes inside leave batch norm's running statistics alone."""
+        return _normalizing_by_batch(self._live_norms)
+
+
+@contextmanager
+def _normalizing_by_batch(norms: list[nn.BatchNorm2d]) -> Iterator[None]:
+    modes = [norm.training for norm in norms]
+    for norm in norms:
+        norm.training, norm.track_running_stats = True, False
+    try:
+        yield
+    finally:
+        for norm, training in zip(norms, modes, strict=True):
+            norm.training, norm.track_running_stats = training, True

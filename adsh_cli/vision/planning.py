@@ -59,7 +59,7 @@ def plan(request: Request, data: Prepared, device: str) -> RunDescription:
 
 
 def plan_crt(parent: RunDescription, given: Request) -> RunDescription:
-    full = CrtSettings()
+    full = CrtSettings.parse({})
     usual = {"seed": parent.seed, "steps": shorten(full.steps, parent.origin.steps)}
     usual["evaluations"] = shorten(full.evaluations, CrtSettings.parse({**usual, **given}).steps, full.steps)
     settings = CrtSettings.parse({**usual, **given})

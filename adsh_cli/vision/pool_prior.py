@@ -15,9 +15,9 @@ from adsh_cli.vision.methods.base import Problem
 from adsh_cli.vision.methods.supervised import Supervised
 from adsh_cli.vision.pool import PoolAtStep
 from adsh_cli.vision.randomness import host_generator
+from adsh_cli.vision.run_setup import Setup
 from adsh_cli.vision.schedule import is_evaluated, stage_at
 from adsh_cli.vision.settings import FULL_STEPS, ImageSettings, shorten
-from adsh_cli.vision.run_setup import Setup
 from adsh_cli.vision.stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)

@@ -55,6 +55,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "weight_decay": 0.1,
         "ema_decay": 0.98,
         "augmentation": "mild",
+        "labeled_view": "strong",
     },
     "finetune": {
         **_OURS,

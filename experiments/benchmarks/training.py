@@ -144,7 +144,10 @@ class Bench:
         matrix = torch.rand(*(256 if self.quick else 3072,) * 2)
         rate = 2 * len(matrix) ** 3 / self.seconds(lambda: matrix @ matrix, 5, 5)
         floor = counter.get_total_flops() / rate
-        show(f"  floor: {counter.get_total_flops() / 1e9:.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s", f"{floor * 1000:,.2f} ms")
+        show(
+            f"  floor: {counter.get_total_flops() / 1e9:.0f} GFLOP at {rate / 1e9:.0f} GFLOP/s",
+            f"{floor * 1000:,.2f} ms",
+        )
         show("  step over floor", f"{tuned / floor:.2f}×", "at most 1.2", tuned <= 1.2 * floor)
 
     def _between_epochs(self, run: Run, tuned: float) -> None:
@@ -172,7 +175,12 @@ class Bench:
             per_image = seconds / run.image_count()
             reference = reference or per_image
             ratio = per_image / reference
-            show(f"{name}: {seconds * 1000:,.2f} ms a step; per image, over FixMatch", f"{ratio:.2f}×", "at most 1.3", ratio <= 1.3)
+            show(
+                f"{name}: {seconds * 1000:,.2f} ms a step; per image, over FixMatch",
+                f"{ratio:.2f}×",
+                "at most 1.3",
+                ratio <= 1.3,
+            )
 
     def start(self) -> None:
         """From typing the command to its first step. The first start fills the compiler's cache, the second uses it."""

@@ -96,7 +96,9 @@ def require(condition: object, failure: str) -> None:
 
 def finish(process: subprocess.Popen, statuses: tuple[int, ...]) -> tuple[str, str]:
     out, err = process.communicate(timeout=DEADLINE_SECONDS)
-    require(process.returncode in statuses and "Traceback" not in err, f"{process.args} gave {process.returncode}: {err}")
+    require(
+        process.returncode in statuses and "Traceback" not in err, f"{process.args} gave {process.returncode}: {err}"
+    )
     return out, err
 
 

@@ -5,7 +5,7 @@ from safetensors.numpy import load_file
 from adsh_cli.data.prepare import prepare_data
 from adsh_cli.records.folder import run_folders
 from adsh_cli.sweeps import dispatch
-from adsh_cli.sweeps.attempt import Halt
+from adsh_cli.watching import StopRequest
 
 DIGITS = '[settings]\ndataset = "digits"\nrecipe = "small"\nn1 = 30\nm1 = 90\ngamma = 15\nsteps = 2\n'
 SUPERVISED = '[[rows]]\nmethod = "supervised"\n'
@@ -58,7 +58,7 @@ def inline(monkeypatch):
 
         def news(self):
             if self.run:
-                yield self.bench.attempt(self.run, Halt())
+                yield self.bench.attempt(self.run, StopRequest())
 
         def is_alive(self):
             return True

@@ -8,7 +8,8 @@ import sys
 
 from adsh_cli.records.folder import RunFolder
 from adsh_cli.sweeps import Local, Sweep
-from adsh_cli.sweeps.attempt import Bench, halting
+from adsh_cli.sweeps.attempt import Bench
+from adsh_cli.watching import stop_on_signals
 from tests.sweeps.conftest import DIGITS, SUPERVISED, SVC, statuses, weights
 
 
@@ -63,6 +64,6 @@ def test_workers_do_not_outlive_a_killed_sweep_and_tables_need_no_torch(experime
 def test_a_signal_ends_the_fit_of_a_table(experiment, blobs, workspace, monkeypatch):
     (run,) = Sweep(experiment(SVC)).plan.runs
     monkeypatch.setattr("adsh_cli.tabular.training.train", lambda *_: signal.raise_signal(signal.SIGTERM))
-    with halting() as halt:
-        assert Bench(workspace, "cpu").attempt(run, halt).ending == "interrupted"
+    with stop_on_signals() as stop:
+        assert Bench(workspace, "cpu").attempt(run, stop).ending == "interrupted"
     assert statuses(workspace) == ["interrupted"]

@@ -11,9 +11,9 @@ from adsh_cli.data.store import drafting
 from adsh_cli.records.folder import RunFolder
 from adsh_cli.vision.checkpoint import read_checkpoint
 from adsh_cli.vision.feed import Feed
+from adsh_cli.vision.run_setup import set_up
 from adsh_cli.vision.runtime import choose_runtime
 from adsh_cli.vision.schedule import stage_at
-from adsh_cli.vision.run_setup import set_up
 from adsh_cli.watching import StopRequest, Watcher
 
 IMAGE_METHODS = [name for name, entry in METHODS.items() if entry.kind == "image"]

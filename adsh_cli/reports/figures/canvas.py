@@ -14,8 +14,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from adsh_cli.reports.captions import capitalised, metric_phrase
-from adsh_cli.reports.grid import printable
 from adsh_cli.reports.model import Cell, Section
+from adsh_cli.text import printable
 
 MOST_PANELS = 24
 STYLE: dict[Any, Any] = {

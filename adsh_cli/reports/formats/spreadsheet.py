@@ -7,6 +7,7 @@ import pandas as pd
 
 from adsh_cli.catalog import CRT
 from adsh_cli.reports.model import Cell, Report, Section
+from adsh_cli.text import spreadsheet_text
 
 SETTINGS = ("recipe", "steps", "n1", "m1", "gamma_l", "gamma_u", "reverse_unlabeled")
 STATUSES = ("running", "interrupted", "stale", "failed", "diverged")
@@ -14,7 +15,6 @@ COLUMNS = (
     *("method", "dataset", "row", "column", "metric", "rule", "mean", "std", "n", *STATUSES),
     *("parent_method", "corrected", "given_prior", "validation", "trial", *SETTINGS, "overrides", "cell", "runs"),
 )
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def cell_frame(report: Report) -> pd.DataFrame:
@@ -33,10 +33,9 @@ def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet would run a name such as `=1+1`; after an apostrophe it stays text."""
     if isinstance(value, float):
         return round(value, 6)
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
+    return spreadsheet_text(value) if isinstance(value, str) else value
 
 
 def _records(report: Report) -> list[dict[str, Any]]:

@@ -1,5 +1,7 @@
 """The class-balanced loss (Cui et al., CVPR 2019), in its softmax form."""
 
+from typing import ClassVar
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -16,7 +18,7 @@ class CblSettings(ImageSettings):
 
 
 class ClassBalancedLoss(Method):
-    Settings = CblSettings
+    Settings: ClassVar[type[ImageSettings]] = CblSettings
     balances_head = True
     weights: Tensor
 

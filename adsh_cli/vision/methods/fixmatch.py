@@ -6,6 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from adsh_cli.vision.augmentation import View
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.methods.base import Method, Outcome, Problem, mean_cross_entropy
 from adsh_cli.vision.model import Model, ViewLogits
@@ -30,7 +31,8 @@ class FixMatch(Method):
 
     def __init__(self, settings: FixMatchSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.unlabeled_views = ("weak", *["strong"] * settings.strong_views)  # type: ignore[assignment]
+        strong: tuple[View, ...] = ("strong",) * settings.strong_views
+        self.unlabeled_views = ("weak", *strong)
         self.register_buffer("thresholds", torch.full((self.classes,), settings.threshold))
 
     def loss(self, model: Model, batch: Batch) -> Outcome:
