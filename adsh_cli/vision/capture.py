@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from adsh_cli.vision.batch import Batch
+from adsh_cli.vision.inference import tuned_logits_of
 from adsh_cli.vision.learner import Learner
 from adsh_cli.vision.model import compiled_forward, eager_forward
 
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 Step = Callable[[Batch], None]
 WARM_UP_STEPS = 3
+LOSS_SCALE_THAT_CANNOT_OVERFLOW = 128
 LOSS_TOLERANCE = 0.05
 # Half precision flips the sign of small gradients, and Adam's first step is all sign. A step that is lost, doubled
 # or taken on the wrong images is off by 1 or more.
@@ -29,15 +31,15 @@ class Stepper(NamedTuple):
 
 def capture_cuda_graph(work: Callable[[], None]) -> Callable[[], None]:
     """The only code of the tuned step that needs a GPU."""
-    side = torch.cuda.Stream()
+    # A stream of its own, for warm-up and capture alike: cuBLAS keeps a workspace per stream, which the graph holds.
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         for _ in range(WARM_UP_STEPS):
             work()
+        with torch.cuda.graph(graph, stream=side):
+            work()
     torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
     return graph.replay
 
 
@@ -48,11 +50,18 @@ def make_stepper(learner: Learner, first: Batch, second: Batch) -> Stepper:
     """
     if not learner.runtime.accelerate:
         return Stepper(learner.step, "eager")
+    original = learner.snapshot()
+    # At the initial weights no guess is confident, which would leave the strong view's gradient unchecked.
+    if (thresholds := learner.method.class_thresholds()) is not None:
+        thresholds.fill_(1e-6)
+    learner.state()["optimizer.loss_scale"].fill_(LOSS_SCALE_THAT_CANNOT_OVERFLOW)
     initial = learner.snapshot()
     learner.step(second)
     expected = learner.snapshot()
     try:
         learner.model.forward = compiled_forward()
+        # Evaluation's variant is compiled now too, while a failure can still be met with a fallback.
+        tuned_logits_of(learner, learner.model.average, [first.labeled[0].float()])
         step = _capture(learner, first)
         learner.restore(initial)
         step(second)
@@ -62,7 +71,7 @@ def make_stepper(learner: Learner, first: Batch, second: Batch) -> Stepper:
     except Exception as error:
         problem = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
     learner.model.network.zero_grad()
-    learner.restore(initial)
+    learner.restore(original)
     if problem is None:
         return Stepper(step, "captured")
     logger.warning("Training eagerly, which is slower: the compiled step is not usable here (%s).", problem)
@@ -87,8 +96,6 @@ def _disagreement(learner: Learner, initial: dict[str, Tensor], expected: dict[s
     actual = learner.state()
     if not torch.isclose(actual["tally.loss_sum"], expected["tally.loss_sum"], rtol=LOSS_TOLERANCE, atol=1e-3):
         return "its loss differs from an eager step's"
-    if not actual["optimizer.loss_scale"].equal(expected["optimizer.loss_scale"]):
-        return None  # Only one of the two overflowed in float16, so their updates cannot be compared.
     groups = {
         "weights": [f"network.{name}" for name, _ in learner.model.network.named_parameters()],
         "moving averages": [name for name in actual if name.startswith("average.") and "num_batches" not in name],

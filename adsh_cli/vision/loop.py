@@ -14,7 +14,7 @@ from adsh_cli.vision.blueprint import build_network
 from adsh_cli.vision.capture import make_stepper
 from adsh_cli.vision.checkpoint import Checkpoint, read_checkpoint
 from adsh_cli.vision.feed import Feed
-from adsh_cli.vision.inference import confusion_matrices, exact_logits_of, inference_batch_size, logits_of
+from adsh_cli.vision.inference import confusion_matrices, exact_logits_of, inference_batch_size, tuned_logits_of
 from adsh_cli.vision.pool import PoolAtStep
 from adsh_cli.vision.pool_prior import find_pool_prior
 from adsh_cli.vision.run_setup import Setup
@@ -122,7 +122,7 @@ class Training:
         inputs = map(self._setup.data.augmenter.normalize, images.batches(np.arange(len(images)), size))
         if self._step == self._settings.steps:
             return exact_logits_of(self._method, model.average, inputs, self._check_stop)
-        return logits_of(self._method, model.average, inputs, model.forward, runtime.dtype, self._check_stop)
+        return tuned_logits_of(self._learner, model.average, inputs, self._check_stop)
 
     def _save(self) -> None:
         self._check_finite(self._learner.tally.mean_loss())

@@ -41,7 +41,8 @@ class Model:
 
     def __init__(self, network: Classifier, settings: ImageSettings, dtype: torch.dtype) -> None:
         self.network = network
-        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        # Its weights keep `requires_grad`, so that one compiled variant evaluates both networks.
+        self.average = copy.deepcopy(network).eval()
         self.forward: Forward = eager_forward
         self._passes = settings.passes
         self._dtype = dtype

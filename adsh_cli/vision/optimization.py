@@ -48,7 +48,7 @@ class Optimization:
         for gradient in gradients:
             gradient.nan_to_num_(0, 0, 0)
         torch._foreach_mul_(gradients, finite / self._loss_scale)
-        self._loss_scale.mul_(torch.where(finite, 2 ** (1 / STEPS_TO_DOUBLE_SCALE), 0.5))
+        self._loss_scale.mul_(torch.where(finite, 2 ** (1 / STEPS_TO_DOUBLE_SCALE), 0.5)).clamp_(min=1)
 
 
 def _build_optimizers(
@@ -68,6 +68,8 @@ def _build_optimizers(
     filters, others = group(False, True), [group(False, False), group(True, True), group(True, False)]
     groups = [each for each in (others if settings.optimizer == "muon" else [filters, *others]) if each["params"]]
     fused = device.type != "mps"
+    # Unfused optimisers read their scalars on the host, once for every weight.
+    scalar_device = device if fused else torch.device("cpu")
     optimizers: list[torch.optim.Optimizer] = [
         torch.optim.SGD(groups, settings.lr, momentum=0.9, nesterov=True, fused=fused)
         if settings.optimizer == "sgd"
@@ -77,9 +79,9 @@ def _build_optimizers(
         optimizers.append(Muon([filters]))
     for optimizer in optimizers:
         for each in optimizer.param_groups:
-            each["lr"] = torch.zeros((), device=device)
+            each["lr"] = torch.zeros((), device=scalar_device)
             for weight in each["params"]:
-                optimizer.state[weight] = _initial_state(optimizer, weight, device if fused else torch.device("cpu"))
+                optimizer.state[weight] = _initial_state(optimizer, weight, scalar_device)
     return optimizers
 
 

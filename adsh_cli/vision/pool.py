@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
-from adsh_cli.vision.inference import inference_batch_size, logits_of
+from adsh_cli.vision.inference import inference_batch_size, tuned_logits_of
 from adsh_cli.vision.learner import Learner
 from adsh_cli.vision.randomness import Dice
 from adsh_cli.vision.stopwatch import Stopwatch
@@ -32,5 +32,4 @@ class PoolAtStep:
         )
         network = learner.model.average if averaged else learner.model.network
         with self._stopwatch.timing("refresh"):
-            forward, dtype = learner.model.forward, data.runtime.dtype
-            return logits_of(learner.method, network, inputs, forward, dtype, self._check_stop).softmax(1)
+            return tuned_logits_of(learner, network, inputs, self._check_stop).softmax(1)

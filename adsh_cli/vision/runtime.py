@@ -66,7 +66,9 @@ def choose_runtime(device: str = "auto", eager: bool = False) -> Runtime:
 def explaining_memory() -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+            raise
         raise AdshError(
             "The GPU ran out of memory. Free it and run the same command to resume, or start a smaller run with "
             "--set batch_size=N, --set unlabeled_ratio=N or another --network."

@@ -192,9 +192,11 @@ class Bench:
             start = time.perf_counter()
             arguments = [*command, "--device", str(self.runtime.device), "--seed", str(seed)]
             with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment) as process:
-                next(line for line in process.stderr or () if line.startswith("Starting"))
+                line = next(line for line in process.stderr or () if line.startswith("Starting") or "eagerly" in line)
                 seconds = time.perf_counter() - start
                 process.kill()
+            if "eagerly" in line:
+                sys.exit(line)
             show(name, f"{seconds:.1f} s", "within 15 s" * seed, seconds <= 15)
 
     def streams(self) -> None:

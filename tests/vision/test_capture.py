@@ -29,15 +29,15 @@ def fails_to_compile():
 
 @pytest.fixture
 def accelerated_run(workspace, monkeypatch):
-    def run(capture_graph, compile_forward=lambda: eager_forward):
+    def run(capture_graph, compile_forward=lambda: eager_forward, **changes):
         with monkeypatch.context() as patch:
             patch.setattr(capture, "capture_cuda_graph", capture_graph)
             patch.setattr(capture, "compiled_forward", compile_forward)
             patch.setattr(runtime, "choose_runtime", lambda *_: ACCELERATED)
-            folder = runner.execute(plan(workspace), workspace)
+            folder = runner.execute(plan(workspace, **changes), workspace)
         outcome = folder.state().provenance["step_mode"], tensors(folder)
         shutil.rmtree(folder.path)
-        return *outcome, tensors(train(workspace))
+        return *outcome, tensors(train(workspace, **changes))
 
     return run
 
@@ -65,13 +65,16 @@ def test_an_unusable_step_falls_back_once_and_is_recorded(
     assert_identical(fallen_back, eager)
 
 
-def test_a_step_with_the_right_loss_and_wrong_gradients_is_caught(accelerated_run):
+def test_a_step_with_the_right_loss_and_a_wrong_strong_gradient_is_caught(accelerated_run):
+    apart = {"passes": "separate", "unlabeled_ratio": 2, "unlabeled_weight": 5}
+
     def reversed_gradients(network, images, dtype):
         logits = network(images, dtype)
-        return 2 * logits.detach() - logits
+        is_strong_view = len(images) == 16
+        return 2 * logits.detach() - logits if is_strong_view else logits
 
     assert (
-        accelerated_run(lambda work: work, lambda: reversed_gradients)[0]
+        accelerated_run(lambda work: work, lambda: reversed_gradients, **apart)[0]
         == "eager (its weights differ from an eager step's)"
     )
 

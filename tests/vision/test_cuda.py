@@ -1,5 +1,7 @@
 """What only a GPU can show. A fallback to eager steps is a failure here."""
 
+import itertools
+
 import pytest
 import torch
 
@@ -8,6 +10,7 @@ from adsh_cli.errors import AdshError
 from adsh_cli.records.recorder import Interrupted
 from adsh_cli.records.scores import matrix_scores
 from adsh_cli.vision.capture import make_stepper
+from adsh_cli.vision.policies import POLICIES
 from adsh_cli.vision.runtime import Runtime, choose_runtime
 from tests.vision.support import IMAGE_METHODS, StopAt, make_setup, plan
 from tests.vision.test_operations import MOVES, TONES, random_images
@@ -19,10 +22,11 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("method", IMAGE_METHODS)
-def test_captured_steps_follow_eager_ones_and_never_wait_for_the_host(workspace, method):
+@pytest.mark.parametrize(("method", "policy"), list(zip(IMAGE_METHODS, itertools.cycle(POLICIES))))
+def test_captured_steps_follow_eager_ones_and_never_wait_for_the_host(workspace, method, policy):
+    changes = {"optimizer": "sgd", "steps": 60, "augmentation": policy}
     runtime = Runtime(choose_runtime("cuda").device, torch.float32, accelerate=True)
-    (captured, feed), (eager, _) = (make_setup(workspace, method, runtime, optimizer="sgd", steps=60) for _ in range(2))
+    (captured, feed), (eager, _) = (make_setup(workspace, method, runtime, **changes) for _ in range(2))
     stepper = make_stepper(captured.learner, feed.batch(0), feed.batch(1))
     assert stepper.mode == "captured"
     torch.cuda.set_sync_debug_mode("error")

@@ -32,6 +32,11 @@ class SimPro(FixMatch):
     guessed_totals: Tensor
     labeled_totals: Tensor
 
+    @classmethod
+    def defaults_for(cls, problem: Problem) -> dict[str, Any]:
+        many_classes = len(problem.labeled_counts) >= 100
+        return {**cls.defaults, **({"prior_strength": 1, "threshold": 0.2} if many_classes else {})}
+
     def __init__(self, settings: SimProSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
         # In proportion, since the estimates need all their updates to forget where they started.
