@@ -44,13 +44,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
     "small": {
         **_OURS,
-        "steps": 3000,
+        "steps": 2400,
         "epoch_steps": 200,
         "evaluations": 10,
         "network": "convnet-32",
         "unlabeled_ratio": 1,
         "optimizer": "muon",
-        "lr": 0.02,
+        "lr": 0.03,
         "warmup": 0.02,
         "weight_decay": 0.1,
         "ema_decay": 0.98,
@@ -75,7 +75,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 TINY_SIDE = 12
-SMALL_FOR_TINY_IMAGES = {"steps": 400, "epoch_steps": 40, "network": "convnet-16", "ema_decay": 0.95}
+SMALL_FOR_TINY_IMAGES = {"steps": 400, "epoch_steps": 40, "network": "convnet-16", "lr": 0.02, "ema_decay": 0.95}
 IMAGES_TUNED_ON = 11_163
 FEWEST_OWN_STEPS = 300
 
@@ -89,7 +89,7 @@ def resolve(given: Request, method: type[Method], data: Prepared, problem: Probl
     name, side = given["recipe"], data.array("train_images").shape[1]
     if name not in RECIPES:
         raise unknown_name("recipe", name, RECIPES)
-    values = {**RECIPES[name], **(method.paper_defaults if name == "paper" else {}), **method.defaults_for(problem)}
+    values = {**RECIPES[name], **method.recipe_defaults.get(name, {}), **method.defaults_for(problem)}
     if side <= TINY_SIDE:
         values |= {"augmentation": "mild", **(SMALL_FOR_TINY_IMAGES if name == "small" else {})}
     values |= data.defaults

@@ -50,8 +50,8 @@ class Method(nn.Module):
     """Raise it when a fix changes results, so that old and new runs never share a cell."""
     defaults: ClassVar[dict[str, Any]] = {}
     """Settings that are part of the method, under every recipe."""
-    paper_defaults: ClassVar[dict[str, Any]] = {}
-    """Where the method's source departs from the `paper` recipe."""
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Where it departs from a recipe, by the recipe's name."""
     balances_head: ClassVar[bool] = False
     """Whether its predictions are already free of the labelled prior."""
     balanced_sampling: ClassVar[bool] = False

@@ -21,7 +21,7 @@ class CdmadSettings(ImageSettings):
 
 class Cdmad(Method):
     Settings = CdmadSettings
-    paper_defaults: ClassVar[dict[str, Any]] = {"batch_size": 32, "lr": 0.0015, "shrink": 0.04}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"batch_size": 32, "lr": 0.0015, "shrink": 0.04}}
     balances_head = True
     settings: CdmadSettings
 

@@ -29,15 +29,17 @@ class CrestSettings(FixMatchSettings):
 
 class Crest(FixMatch):
     Settings = CrestSettings
-    paper_defaults: ClassVar[dict[str, Any]] = {
-        "steps": 6 * GENERATION_STEPS,
-        "unlabeled_ratio": 7,
-        "optimizer": "sgd",
-        "lr": 0.03,
-        "schedule": "cosine",
-        "cosine_sweep": 1 / 16,
-        "weight_decay": 5e-4,
-        "shrink": 0,
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {
+            "steps": 6 * GENERATION_STEPS,
+            "unlabeled_ratio": 7,
+            "optimizer": "sgd",
+            "lr": 0.03,
+            "schedule": "cosine",
+            "cosine_sweep": 1 / 16,
+            "weight_decay": 5e-4,
+            "shrink": 0,
+        }
     }
     settings: CrestSettings
     adopted: Tensor

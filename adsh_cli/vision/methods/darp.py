@@ -31,7 +31,7 @@ class DarpSettings(FixMatchSettings):
 class Darp(FixMatch):
     Settings = DarpSettings
     defaults: ClassVar[dict[str, Any]] = {"strong_views": 2}
-    paper_defaults: ClassVar[dict[str, Any]] = {"unlabeled_ratio": 1}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"unlabeled_ratio": 1}}
     settings: DarpSettings
     latest: Tensor
     refined: Tensor

@@ -19,7 +19,7 @@ class MeanTeacherSettings(ImageSettings):
 
 class MeanTeacher(Method):
     Settings = MeanTeacherSettings
-    paper_defaults: ClassVar[dict[str, Any]] = {"unlabeled_ratio": 1}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"unlabeled_ratio": 1}}
     settings: MeanTeacherSettings
 
     def __init__(self, settings: MeanTeacherSettings, problem: Problem) -> None:

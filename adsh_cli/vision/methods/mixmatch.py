@@ -24,7 +24,7 @@ class MixMatchSettings(ImageSettings):
 
 class MixMatch(Method):
     Settings: ClassVar[type[ImageSettings]] = MixMatchSettings
-    paper_defaults: ClassVar[dict[str, Any]] = {"unlabeled_ratio": 1}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"unlabeled_ratio": 1}}
     settings: MixMatchSettings
 
     def __init__(self, settings: MixMatchSettings, problem: Problem) -> None:

@@ -6,10 +6,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from adsh_cli.catalog import CPU_RECIPES
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.methods.base import Outcome, Pool, Problem, mean_cross_entropy, normalized, one_hot
 from adsh_cli.vision.methods.fixmatch import FixMatch, FixMatchSettings
 from adsh_cli.vision.model import ViewLogits
+from adsh_cli.vision.settings import shorten
 
 FULL_STEPS = 43_000
 PERIOD_STEPS = 500
@@ -25,6 +27,8 @@ class SimProSettings(FixMatchSettings):
 class SimPro(FixMatch):
     Settings = SimProSettings
     defaults: ClassVar[dict[str, Any]] = {"strong_views": 2, "labeled_view": "both"}
+    # A strength of 2 suits a network that fits its labels. Before that it overshoots, and the estimates run away.
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {name: {"prior_strength": 1} for name in CPU_RECIPES}
     balances_head = True
     settings: SimProSettings
     pool_estimate: Tensor
@@ -39,8 +43,7 @@ class SimPro(FixMatch):
 
     def __init__(self, settings: SimProSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        # In proportion, since the estimates need all their updates to forget where they started.
-        self.refresh_every = max(1, PERIOD_STEPS * min(settings.steps, FULL_STEPS) // FULL_STEPS)
+        self.refresh_every = shorten(PERIOD_STEPS, settings.steps, FULL_STEPS)
         pool_batches = max(1, problem.pool_size // settings.unlabeled_batch_size)
         self.labeled_weight = max(1, sum(problem.labeled_counts) // settings.batch_size) / pool_batches
         self.register_buffer("pool_estimate", torch.full((self.classes,), 1 / self.classes))

@@ -12,7 +12,7 @@ from adsh_cli.vision.networks import linear_head
 
 class TwoHeads(FixMatch):
     defaults: ClassVar[dict[str, Any]] = {"strong_views": 2}
-    paper_defaults: ClassVar[dict[str, Any]] = {"unlabeled_ratio": 1}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"unlabeled_ratio": 1}}
     balances_head = True
 
     def make_head(self, features: int) -> nn.Module:
