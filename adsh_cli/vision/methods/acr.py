@@ -1,13 +1,15 @@
 """ACR (Wei and Gan, CVPR 2023): correct guesses for the labelled prior as far as the pool seems to differ from it."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.methods.base import Outcome, Pool, Problem, mean_cross_entropy, normalized, one_hot
 from adsh_cli.vision.methods.fixmatch import FixMatchSettings
+from adsh_cli.vision.methods.simpro import SHORT_RUN_STRENGTHS
 from adsh_cli.vision.methods.two_heads import TwoHeads
 from adsh_cli.vision.model import ViewLogits
 from adsh_cli.vision.settings import shorten
@@ -16,16 +18,18 @@ FULL_STEPS = 250_000
 PERIOD_STEPS = 500
 WAITING_PERIODS = 6
 AVERAGING_STEPS = 100
-STRENGTH = 2.0
 
 
 class AcrSettings(FixMatchSettings):
+    prior_strength: float = Field(2.0, ge=0)
+    """The multiple of the labelled prior's log in the balanced head's loss, and the most that corrects a guess."""
     histogram: Literal["presence", "count"] = "presence"
     """Estimate the pool from which classes a batch has, as the authors' code does, or from how many of each."""
 
 
 class Acr(TwoHeads):
     Settings = AcrSettings
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = TwoHeads.recipe_defaults | SHORT_RUN_STRENGTHS
     settings: AcrSettings
     anchors: Tensor
     estimate: Tensor
@@ -43,17 +47,17 @@ class Acr(TwoHeads):
         self.register_buffer("anchors", torch.stack([self.prior, uniform, mirrored]))
         self.register_buffer("estimate", uniform)
         self.register_buffer("distances", torch.zeros(3))
-        self.register_buffer("correction", torch.tensor(STRENGTH))
+        self.register_buffer("correction", torch.tensor(settings.prior_strength))
         self.register_buffer("estimating", torch.tensor(False))
 
     def loss_from(self, logits: ViewLogits, batch: Batch) -> Outcome:
         standard, balanced = self.split_heads(logits)
-        log_prior = self.prior.log()
+        log_prior, strength = self.prior.log(), self.settings.prior_strength
         labeled = self.labeled_loss(standard.labeled, batch.labels)
-        labeled = labeled + mean_cross_entropy([view + STRENGTH * log_prior for view in balanced.labeled], batch.labels)
+        labeled = labeled + mean_cross_entropy([view + strength * log_prior for view in balanced.labeled], batch.labels)
         labels, corrected_sure = self._guess(standard.weak - self.correction * log_prior)
         kept = corrected_sure | self._guess(standard.weak)[1]
-        for_balanced, fully_corrected_sure = self._guess(standard.weak - STRENGTH * log_prior)
+        for_balanced, fully_corrected_sure = self._guess(standard.weak - strength * log_prior)
         balanced_labels, balanced_sure = self._guess(balanced.weak)
         unlabeled = mean_cross_entropy(standard.strong, labels, kept)
         unlabeled = unlabeled + mean_cross_entropy(balanced.strong, for_balanced, fully_corrected_sure | balanced_sure)
@@ -62,7 +66,7 @@ class Acr(TwoHeads):
 
     def refresh(self, step: int, pool: Pool) -> None:
         if step >= WAITING_PERIODS * self.period:
-            self.correction.copy_(STRENGTH * (self.distances / self.period).softmax(0)[0])
+            self.correction.copy_(self.settings.prior_strength * (self.distances / self.period).softmax(0)[0])
             self.distances.zero_()
             self.estimating.fill_(True)
 

@@ -6,7 +6,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from adsh_cli.catalog import CPU_RECIPES
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.methods.base import Outcome, Pool, Problem, mean_cross_entropy, normalized, one_hot
 from adsh_cli.vision.methods.fixmatch import FixMatch, FixMatchSettings
@@ -17,6 +16,9 @@ FULL_STEPS = 43_000
 PERIOD_STEPS = 500
 RATE = 0.1
 FLOOR = 1e-12
+# The published strength of 2 suits a network that fits its labels by wide margins. Before that it overshoots, and
+# the guesses run away toward the rare classes.
+SHORT_RUN_STRENGTHS = {recipe: {"prior_strength": 1} for recipe in ("fast", "small", "finetune")}
 
 
 class SimProSettings(FixMatchSettings):
@@ -27,8 +29,7 @@ class SimProSettings(FixMatchSettings):
 class SimPro(FixMatch):
     Settings = SimProSettings
     defaults: ClassVar[dict[str, Any]] = {"strong_views": 2, "labeled_view": "both"}
-    # A strength of 2 suits a network that fits its labels. Before that it overshoots, and the estimates run away.
-    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = {name: {"prior_strength": 1} for name in CPU_RECIPES}
+    recipe_defaults: ClassVar[dict[str, dict[str, Any]]] = SHORT_RUN_STRENGTHS
     balances_head = True
     settings: SimProSettings
     pool_estimate: Tensor

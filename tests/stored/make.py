@@ -1,0 +1,48 @@
+"""Write the stored files of a new format version, from made-up data: python -m tests.stored.make tests/stored/vN
+
+Never write an existing version again. Its files stand for what users already have.
+"""
+
+import json
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from adsh_cli import catalog, runner
+from adsh_cli.records.folder import run_folders
+from adsh_cli.records.recorder import Interrupted
+from adsh_cli.vision.methods.crt import CrtSettings
+from adsh_cli.workspace import Workspace
+from tests.sweeps.conftest import prepare_blobs
+from tests.vision.support import StopAt, plan, prepare_colours, train
+
+
+def field_defaults():
+    settings = {name: catalog.load_method(name).Settings for name in catalog.METHODS} | {"crt": CrtSettings}
+    return {name: {key: field.default for key, field in each.model_fields.items()} for name, each in settings.items()}
+
+
+def make(folder):
+    folder.mkdir()
+    workspace = Workspace(folder / "results", folder / "data", update_database=True)
+    prepare_colours(workspace.data)
+    prepare_blobs("blobs", workspace)
+    finished = train(workspace)
+    runner.execute(runner.plan_crt(finished.description(), {"steps": 100}), workspace, "cpu")
+    with suppress(Interrupted):
+        stop = StopAt(12)
+        runner.execute(plan(workspace, seed=1), workspace, "cpu", watcher=stop, stop=stop.request)
+    for method in ("mtmmtsvm", "svc"):
+        runner.train("blobs", method, workspace=workspace)
+    summaries = {each.path.name: runner.run_summary(each) for each in run_folders(workspace.results)}
+    for name, content in (("summaries", summaries), ("defaults", field_defaults())):
+        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+        (folder / f"{name}.json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+    shutil.rmtree(workspace.data / "scratch")
+    for lock in folder.rglob("lock"):
+        lock.unlink()
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]))

@@ -1,0 +1,80 @@
+"""What a released version wrote must open whole, and mean the same."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from adsh_cli import runner
+from adsh_cli.data.store import open_named
+from adsh_cli.records.folder import run_folders
+from tests.stored.make import field_defaults
+from tests.vision.support import train
+
+VERSIONS = sorted(Path(__file__).parent.glob("v*/"))
+DIGITS = {"dataset": "digits", "n1": 30, "m1": 90, "gamma": 15}
+PINNED_IDS = [
+    ({"method": "adsh"}, "2c7ac4b4ca68", "07dd441d93ad"),
+    ({"method": "adsh", "seed": 1}, "7a291781a4ac", "07dd441d93ad"),
+    ({"method": "adsh", "crt": True}, "0b9aa9fdac02", "a0c7c3ff3029"),
+    ({"method": "fixmatch", "recipe": "sgd", "steps": 4096}, "e35679e56f65", "1b4fe2614533"),
+    ({"method": "crest"}, "e794c6dfbf4e", "bff17142ea8d"),
+    ({"method": "darp", "recipe": "small", "gamma_u": 1}, "c5f6324283de", "87bc20bbace9"),
+]
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def summaries(request, tmp_path):
+    """Copies a version's files to the test's results and data folders."""
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return json.loads((request.param / "summaries.json").read_bytes())
+
+
+def listed(adsh):
+    return {run["run"]: run["confusion"] for run in adsh("runs", "--json").json()}
+
+
+@pytest.mark.parametrize("removed", ["runs", "results.db"])
+def test_the_database_and_the_folders_each_hold_every_run_and_take_new_ones(adsh, workspace, summaries, removed):
+    shutil.move(workspace.results / removed, workspace.results.parent / "removed")
+    assert listed(adsh) == {run: summary["confusion"] for run, summary in summaries.items()}
+    assert "Adsh + cRT" in adsh("report", "--format", "markdown").out
+    assert train(workspace, "supervised", steps=1).path.name in listed(adsh)
+
+
+def test_checkpoints_score_as_they_did_or_resume(adsh, workspace, summaries):
+    for folder in run_folders(workspace.results):
+        stored = summaries[folder.path.name]
+        if stored["status"] == "finished":
+            assert (
+                adsh("evaluate", folder.path.name, "--device", "cpu", "--json").json()["confusion"]
+                == stored["confusion"]
+            )
+        else:
+            runner.execute(folder.description(), workspace, "cpu")
+            assert [each.step for each in folder.evaluations()] == [5, 10, 15, 20]
+            assert runner.run_summary(folder)["accuracy"] > 0.8
+
+
+@pytest.mark.usefixtures("summaries")
+def test_prepared_data_opens_by_name(workspace):
+    assert open_named(workspace.data, "colours").array("train_images").shape == (120, 8, 8, 3)
+    assert open_named(workspace.data, "blobs").kind == "table"
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
+def test_no_settings_default_has_changed(version):
+    """Ids leave defaults out, so a changed one would give new results an old id."""
+    now = json.loads(json.dumps(field_defaults()))
+    for method, defaults in json.loads((version / "defaults.json").read_bytes()).items():
+        assert {key: now[method][key] for key in defaults} == defaults
+
+
+@pytest.mark.parametrize(("changes", "run_id", "cell"), PINNED_IDS)
+def test_known_runs_keep_their_ids(workspace, changes, run_id, cell):
+    settings = {key: value for key, value in changes.items() if key != "crt"}
+    description = runner.plan(DIGITS | settings, workspace, "cpu")
+    if "crt" in changes:
+        description = runner.plan_crt(description, {})
+    assert (description.id, description.cell) == (run_id, cell)
