@@ -23,12 +23,13 @@ logger = logging.getLogger(__name__)
 def evaluate(folder: RunFolder, data: Prepared) -> Evaluation:
     model = Model.load(folder)
     _, test = training_and_test(data, model.method.settings)
+    _count_missing(model.schema, test)
     return _evaluate(folder, model, test)
 
 
 def evaluate_on(folder: RunFolder, path: Path) -> Evaluation:
     model = Model.load(folder)
-    rows = model.schema.rows(load_table(path))
+    rows = model.schema.rows(load_table(path, model.schema.features))
     _count_missing(model.schema, rows)
     return _evaluate(folder, model, rows)
 
@@ -38,7 +39,8 @@ def predict(folder: RunFolder, path: Path) -> Iterator[tuple[str, str, float]]:
 
     With two classes the score is positive for the one that was rarer in training; with more, it is the winner's.
     """
-    model, table = Model.load(folder), load_table(path)
+    model = Model.load(folder)
+    table = load_table(path, model.schema.features)
     rows = model.schema.rows(table, labelled=False, by_task=not model.method.pooled)
     _count_missing(model.schema, rows)
     scores = model.scores(rows)

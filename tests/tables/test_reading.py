@@ -211,3 +211,17 @@ def test_parquet_keeps_its_categories_and_drops_its_row_numbers(parts, prepare, 
     parts.assign(grade=pd.Categorical(parts.index % 3)).iloc[[5, 0, 7]].to_parquet(tmp_path / "parts.parquet")
     facts = prepare(tmp_path / "parts.parquet").facts
     assert (facts["numeric"], facts["categories"]["grade"]) == (["width", "weight"], ["0", "1", "2"])
+
+
+@pytest.mark.parametrize("title", ["Parts, second batch\n", "Parts, 2024\nBy,the lab\n", "Parts, all\n\n", ""])
+@pytest.mark.parametrize("body", ["1.5,a\n2.5,b\n3.5,a\n", "1.5,a\n\nNA,b\n2.5,a\n", "red,a\nblue,b\nred,a\n"])
+def test_the_label_s_name_tells_the_header_from_a_title_of_its_shape(title, body, prepare):
+    data = prepare(f"{title}x,Label\n{body}")
+    assert data.fingerprint == prepare("x,Label\n" + body.replace("\n\n", "\n")).fingerprint
+    assert data.array("train_labels").tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("column", ["width", "colour"])
+def test_a_class_given_as_the_label_makes_no_header_of_its_row(column, parts, prepare):
+    with pytest.raises(BadInput, match="--label names no column"):
+        prepare(parts[[column, "label"]], label="faulty")

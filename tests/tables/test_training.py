@@ -170,3 +170,8 @@ def test_a_cut_or_newer_checkpoint_is_refused(parts, prepare, fit):
         folder.checkpoint_path.write_bytes(replacement)
         with pytest.raises(BadInput, match=message):
             evaluate(folder, data)
+
+
+def test_new_rows_of_one_column_may_have_a_title(parts, prepare, save, fit):
+    folder = fit(prepare(parts[["width", "label"]]))
+    assert predictions(folder, save("New parts\nwidth\n-0.5\n3.5\n")).label.tolist() == ["sound", "faulty"]

@@ -2,27 +2,27 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
 import clevercsv
 
-from adsh_cli.data.tables.grid import Row, frame_below_header
-from adsh_cli.data.tables.table import Table
+from adsh_cli.data.tables.grid import frame_below_header
+from adsh_cli.data.tables.table import Row, Table
 from adsh_cli.errors import BadInput
 
 SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_LINES = 40
 
 
-def read_delimited(path: Path, text: str, pad_short_rows: bool) -> Table:
+def read_delimited(path: Path, text: str, expected: Collection[str], pad_short_rows: bool) -> Table:
     # Fixed-width exports fill their cells with NULs.
     text = text.replace("\0", "")
     sample = "".join(islice(filter(str.strip, io.StringIO(text[:100_000], newline=None)), SAMPLE_LINES))
     dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
-    cells = frame_below_header(path, _rows(path, text, separator), pad_short_rows=pad_short_rows)
+    cells = frame_below_header(path, _rows(path, text, separator), expected, pad_short_rows=pad_short_rows)
     return Table(path, cells, separator, points_are_decimal=False)
 
 

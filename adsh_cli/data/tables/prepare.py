@@ -31,7 +31,7 @@ def prepare_table(
     categorical: Sequence[str] = (),
 ) -> Prepared:
     """Without a `test` file, each run holds out rows of `source` by its own seed."""
-    table = load_table(source)
+    table = load_table(source, [label] if label else [])
     schema = infer_schema(table, label, task, group, ignore, categorical)
     rows = schema.rows(table, remedy="Correct or empty that cell, or name the column with --categorical or --ignore.")
     _check_classes(table, schema, rows)
@@ -40,7 +40,7 @@ def prepare_table(
         rows = replace(rows, groups=groups.astype(np.int32))
     parts = {"train": rows}
     if test is not None:
-        test_table = load_table(test)
+        test_table = load_table(test, schema.features)
         parts["test"] = schema.rows(test_table)
         _check_groups_apart(table, test_table, schema)
     with drafting(data_dir) as draft:

@@ -1,6 +1,6 @@
 """Which reader a file needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import chardet
@@ -15,13 +15,13 @@ from adsh_cli.data.tables.workbook import read_workbook
 from adsh_cli.errors import BadInput
 
 MAX_BYTES = 2 * 10**9
-BINARY_READERS: dict[str, Callable[[Path], Table]] = {
-    ".xlsx": read_workbook,
-    ".xlsm": read_workbook,
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+TYPED_READERS: dict[str, Callable[[Path], Table]] = {
     ".parquet": read_parquet,
     ".pq": read_parquet,
     ".mat": read_mat,
 }
+BINARY_SUFFIXES = (*WORKBOOK_SUFFIXES, *TYPED_READERS)
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".arff", ".libsvm", ".svm", ".svmlight")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 FORMATS = "CSV, TSV, xlsx, parquet, ARFF, KEEL or LIBSVM"
@@ -31,24 +31,27 @@ def is_table(path: Path) -> bool:
     """Whether a file is meant as a table: by its suffix or, as LIBSVM files often have none, by holding text."""
     if not path.is_file():
         return False
-    return path.suffix.lower() in (*BINARY_READERS, *TEXT_SUFFIXES, *OTHER_SPREADSHEETS) or _holds_text(path)
+    return path.suffix.lower() in (*BINARY_SUFFIXES, *TEXT_SUFFIXES, *OTHER_SPREADSHEETS) or _holds_text(path)
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
     """A file's cells below its header, indexed by the row numbers that a user sees. Empty cells are NA."""
-    return load_table(path, pad_short_rows=True).cells
+    return load_table(path, expected, pad_short_rows=True).cells
 
 
-def load_table(path: Path, *, pad_short_rows: bool = False) -> Table:
-    """Short rows are refused by default: a cell lost in the middle would shift the others to the wrong features."""
+def load_table(path: Path, expected: Collection[str] = (), *, pad_short_rows: bool = False) -> Table:
+    """`expected` column names help to tell the header from a title.
+
+    Short rows are refused by default: a cell lost in the middle would shift the others to the wrong features.
+    """
     if not path.is_file():
         raise BadInput(f"{path} is {'a folder' if path.is_dir() else 'missing'}. Name a file in {FORMATS} format.")
     if path.stat().st_size > MAX_BYTES:
         raise BadInput(f"{path} is larger than the {MAX_BYTES // 10**9} GB that a table may have. Use a part of it.")
-    if path.suffix.lower() in BINARY_READERS:
-        table = _read_binary(path)
+    if path.suffix.lower() in BINARY_SUFFIXES:
+        table = _read_binary(path, expected)
     elif _holds_text(path):
-        table = _read_textual(path, pad_short_rows)
+        table = _read_textual(path, expected, pad_short_rows)
     else:
         raise BadInput(f"{path} is not a table that adsh can read. Unpack it, or save it as {FORMATS}.")
     if table.cells.empty:
@@ -61,18 +64,19 @@ def _holds_text(path: Path) -> bool:
         return chardet.detect(file.read(8192))["encoding"] is not None
 
 
-def _read_textual(path: Path, pad_short_rows: bool) -> Table:
+def _read_textual(path: Path, expected: Collection[str], pad_short_rows: bool) -> Table:
     text = read_text(path)
     if ARFF_START.match(text) or path.suffix.lower() == ".arff":
         return read_arff(path, text)
     if LIBSVM_START.match(text):
         return read_libsvm(path, text)
-    return read_delimited(path, text, pad_short_rows)
+    return read_delimited(path, text, expected, pad_short_rows)
 
 
-def _read_binary(path: Path) -> Table:
+def _read_binary(path: Path, expected: Collection[str]) -> Table:
+    suffix = path.suffix.lower()
     try:
-        return BINARY_READERS[path.suffix.lower()](path)
+        return read_workbook(path, expected) if suffix in WORKBOOK_SUFFIXES else TYPED_READERS[suffix](path)
     except (BadInput, PermissionError, MemoryError):
         raise
     except Exception as error:  # On a damaged file, these libraries raise almost anything.

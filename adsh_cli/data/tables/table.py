@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -18,6 +18,9 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000
 UNNAMED = "(unnamed)"
 """Stands for the empty name that pandas and R give to the row numbers in the first column."""
+
+Row = tuple[int, Sequence[str]]
+"""A row's number as a user sees it, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Table:
         """The column that `name` means. Letter case and spaces count only where they tell columns apart."""
         if name in self.cells.columns:
             return name
-        matches = self._columns_by_key.get(_name_key(name), [])
+        matches = self._columns_by_key.get(name_key(name), [])
         if len(matches) > 1:
             raise BadInput(f"'{name}' fits several columns of {self.path}: {listing(matches)}. Spell it exactly.")
         return matches[0] if matches else None
@@ -70,11 +73,11 @@ class Table:
     def _columns_by_key(self) -> dict[str, list[str]]:
         columns = defaultdict(list)
         for column in self.cells.columns:
-            columns[_name_key(column)].append(column)
+            columns[name_key(column)].append(column)
         return columns
 
 
-def _name_key(name: str) -> str:
+def name_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).replace("_", "")
 
 

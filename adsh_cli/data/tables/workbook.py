@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import Any
 
 import openpyxl
 
-from adsh_cli.data.tables.grid import HEADER_SEARCH_ROWS, Row, frame_below_header
-from adsh_cli.data.tables.table import Table, listing
+from adsh_cli.data.tables.grid import frame_below_header
+from adsh_cli.data.tables.header import HEADER_SEARCH_ROWS
+from adsh_cli.data.tables.table import Row, Table, listing
 
 logger = logging.getLogger(__name__)
 
 
-def read_workbook(path: Path) -> Table:
+def read_workbook(path: Path, expected: Collection[str]) -> Table:
     """The first visible sheet that holds a table."""
     # openpyxl warns of the styles and extensions that it would lose on saving.
     with (
@@ -31,7 +32,7 @@ def read_workbook(path: Path) -> Table:
             logger.warning(
                 "Reading the sheet %r of %s, not %s. To use another, move it first.", sheet.title, path, others
             )
-        cells = frame_below_header(path, _rows(sheet), pad_short_rows=True)
+        cells = frame_below_header(path, _rows(sheet), expected, pad_short_rows=True)
         # Without a true fraction among them, numbers that show a point were typed as text.
         has_fractions = any(isinstance(value, float) for values in sheet.values for value in values)
     return Table(path, cells, points_are_decimal=has_fractions)
