@@ -21,7 +21,9 @@ def test_column_names_forgive_case_and_spaces_unless_that_is_ambiguous(parts, pr
 
 
 def test_ids_and_row_numbers_are_no_features(parts, prepare):
-    frame = parts.assign(serial=[f"P{row}" for row in parts.index], PartId=parts.index, humid=parts.index, note=None)
+    frame = parts.assign(
+        serial=[f"P{row}" for row in parts.index], PartId=parts.index, humid=2 * parts.index, note=None
+    )
     data = prepare(frame.to_csv())
     assert data.facts["numeric"] == ["width", "weight", "humid"]
     assert set(data.facts["left_out"]) == {"(unnamed)", "serial", "PartId", "note"}
@@ -74,3 +76,27 @@ def test_likely_typing_errors_in_labels_are_pointed_out(parts, prepare, caplog):
     prepare(parts)
     assert "'Faulty', 'faulty', which stay apart" in caplog.text
     assert "row 7" in caplog.text
+
+
+@pytest.mark.parametrize("numbers", [np.arange(120), np.arange(1, 121), np.arange(1.0, 121)])
+def test_a_column_that_counts_the_rows_is_no_feature_under_any_name(numbers, parts, prepare):
+    facts = prepare(parts.sort_values("label").assign(**{"Lfd. Nr.": numbers})).facts
+    assert (facts["numeric"], facts["item"]) == (["width", "weight"], "Lfd. Nr.")
+
+
+@pytest.mark.parametrize("pattern", ["{}", "P{}"])
+def test_repeated_ids_are_no_features_and_call_for_a_group(pattern, parts, prepare, caplog):
+    frame = parts.assign(patient_id=[pattern.format(row // 4) for row in parts.index], ward_id=parts.index % 3)
+    assert not prepare(frame, group="patient_id").facts["left_out"]
+    assert "--group" not in caplog.text
+    assert prepare(frame).facts["left_out"] == {"patient_id": "repeated ids"}
+    assert "Ids repeat in 'patient_id'" in caplog.text
+    assert "patient_id" in prepare(frame, categorical=["patient_id"]).facts["categories"]
+
+
+def test_a_test_file_that_repeats_training_rows_is_pointed_out(parts, prepare, save, caplog):
+    parts.loc[75, "width"] = np.nan
+    prepare(parts[:80], test=save(parts[80:], "test.csv"))
+    assert "also in" not in caplog.text
+    prepare(parts[:80], test=save(parts[70:], "test.csv"))
+    assert "10 of the 50 rows" in caplog.text

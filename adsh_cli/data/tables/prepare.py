@@ -43,6 +43,7 @@ def prepare_table(
         test_table = load_table(test, schema.features)
         parts["test"] = schema.rows(test_table)
         _check_groups_apart(table, test_table, schema)
+        _point_out_copies(table, test_table, rows, parts["test"])
     with drafting(data_dir) as draft:
         for part, part_rows in parts.items():
             part_rows.store(draft, part)
@@ -77,3 +78,17 @@ def _check_groups_apart(table: Table, test_table: Table, schema: Schema) -> None
                 f"Both {table.path} and {test_table.path} have rows of the {schema.group!r} groups {listing(shared)}. "
                 "Keep each group in one file, or leave out --test to have the rows split for you."
             )
+
+
+def _point_out_copies(table: Table, test_table: Table, training: Rows, test: Rows) -> None:
+    """No error: with few features, different items can have the same values."""
+    if copies := np.isin(_row_hashes(test), _row_hashes(training)).sum():
+        logger.warning(
+            f"{copies:,} of the {len(test):,} rows of {test_table.path} are also in {table.path}. "
+            "If they are the same items, delete them from one file, or the scores will flatter."
+        )
+
+
+def _row_hashes(rows: Rows) -> np.ndarray:
+    values = pd.DataFrame(np.column_stack([rows.numbers, rows.codes, rows.tasks, rows.labels]))
+    return pd.util.hash_pandas_object(values, index=False).to_numpy()

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from adsh_cli.data.tables.numbers import holds_numbers
@@ -17,8 +18,10 @@ logger = logging.getLogger(__name__)
 MAX_CLASSES = 200
 MAX_TASKS = 2_000
 FEW_VALUES = 10
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|row|unnamed: 0)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
+_KEY_NAME = re.compile(rf"{_ID_NAME.pattern}|(?i:index|idx|row|unnamed: 0)")
 IDS = "ids or free text"
+REPEATED_IDS = "repeated ids"
 
 
 def infer_schema(
@@ -59,8 +62,13 @@ def infer_schema(
     if not numeric and not categories:
         reasons = "".join(f" {column!r} holds {reason}." for column, reason in left_out.items())
         raise BadInput(f"{table.path} has no column left to use as a feature.{reasons} Add one, or ignore fewer.")
+    if not group and (repeated := [column for column, reason in left_out.items() if reason == REPEATED_IDS]):
+        logger.warning(
+            "Ids repeat in %s. If such rows belong together, name the column with --group, or the scores will flatter.",
+            listing(repeated),
+        )
     ids = [column for column, reason in left_out.items() if reason == IDS]
-    ids = [column for column in (*ids, *sorted(ignored)) if _ID_NAME.fullmatch(column)] + ids
+    ids = [column for column in (*ids, *sorted(ignored)) if _KEY_NAME.fullmatch(column)] + ids
     return Schema(
         label=label,
         classes=_names(table, label, "label", MAX_CLASSES),
@@ -100,12 +108,24 @@ def _reason_to_leave_out(table: Table, column: str, as_numbers: bool) -> str | N
         return "row names" if column == UNNAMED else "no input according to the file"
     if cells.empty:
         return "no values"
-    if as_numbers:
-        # Tables are often sorted by class, and a row's number then gives its label away.
-        counts_rows = _ID_NAME.fullmatch(column) and _is_key(cells) and table.text(column).str.isdigit().all()
-        return IDS if counts_rows else None
+    # Tables are often sorted by class, and a row's number or id then gives its label away.
+    if as_numbers and _counts_rows(cells):
+        return IDS
+    if as_numbers and not (_KEY_NAME.fullmatch(column) and table.text(column).str.isdigit().all()):
+        return None
     distinct = cells.nunique()
+    if _ID_NAME.fullmatch(column) and FEW_VALUES < distinct < len(cells):
+        return REPEATED_IDS
+    if as_numbers:
+        return IDS if distinct == len(cells) else None
     return IDS if distinct > FEW_VALUES and 2 * distinct > len(cells) else None
+
+
+def _counts_rows(cells: pd.Series) -> bool:
+    """Whether the cells are 1, 2, 3 and so on, or the same from 0."""
+    if len(cells) <= FEW_VALUES or str(cells.iloc[0]).removesuffix(".0") not in ("0", "1"):
+        return False
+    return cells.is_unique and bool((np.diff(pd.to_numeric(cells, errors="coerce").astype(float)) == 1).all())
 
 
 def _is_key(cells: pd.Series) -> bool:
