@@ -19,7 +19,8 @@ IMAGE_ONLY = ("n1", "m1", "gamma", "gamma_l", "gamma_u", "reverse_unlabeled", "r
 
 
 def plan(request: Request, data: Prepared) -> RunDescription:
-    given = {key: value for key, value in request.items() if value is not None}
+    # The SVM literature writes C.
+    given = {key.lower(): value for key, value in request.items() if value is not None}
     dataset, name = given.pop("dataset", data.name), given.pop("method")
     _check_kinds(name, data, given)
     schema = Schema.of(data)
@@ -73,12 +74,13 @@ def _check_kinds(name: str, data: Prepared, given: dict[str, Any]) -> None:
 def _resolve(method_class: type[Method], given: dict[str, Any], n_features: int) -> Method:
     if "pooled" in given and method_class.multi_task:
         raise BadInput("MTMMTSVM learns the tasks together and cannot be pooled. Use pooled with mmtsvm or svc.")
-    # The SVM literature writes C.
-    method = method_class(method_class.Settings.parse({key.lower(): value for key, value in given.items()}))
+    # Only a stored run's settings bring their own `held`.
+    if isinstance(given.get("held"), str):
+        raise BadInput("The setting held is filled in for you. To keep a value while tuning, set it: --set v1=0.6.")
+    method = method_class(method_class.Settings.parse(given))
     if not method.settings.tune or "held" in given:
         return method
-    named = {key.lower() for key in given}
-    method = method.with_settings({"held": tuple(sorted(named & set(method.grid(n_features))))})
+    method = method.with_settings({"held": tuple(sorted(set(given) & set(method.grid(n_features))))})
     if not method.grid(n_features):
         raise BadInput(f"--tune has nothing left to choose, as you set {', '.join(method.settings.held)}. Set fewer.")
     return method

@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
+from adsh_cli.errors import BadInput
+
 BLOCK_CELLS = 4_000_000
+OVERFLOW = "The SVC's kernel overflows. Correct any huge values, standardise the features, or lower the degree."
 
 
 class BalancedSvc:
@@ -17,7 +20,13 @@ class BalancedSvc:
         self._kernel_parameters = kernel_parameters
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        svc = SVC(C=self._c, kernel=self._kernel, class_weight="balanced", **self._kernel_parameters).fit(X, y)
+        svc = SVC(C=self._c, kernel=self._kernel, class_weight="balanced", **self._kernel_parameters)
+        try:
+            svc.fit(X, y)
+        except ValueError as error:
+            if "not finite" not in str(error):
+                raise
+            raise BadInput(OVERFLOW) from error
         return self.load_arrays(
             {
                 "classes": svc.classes_,
@@ -36,10 +45,14 @@ class BalancedSvc:
         self.classes_ = arrays["classes"]
         return self
 
+    @np.errstate(over="ignore", invalid="ignore")
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """As SVC's: with two classes, positive means the second; with more, each class's votes in the duels."""
         block = BLOCK_CELLS // max(len(self._arrays["vectors"]), len(self.classes_) ** 2) + 1
-        return np.concatenate([self._decide(X[start : start + block]) for start in range(0, len(X), block)])
+        decisions = np.concatenate([self._decide(X[start : start + block]) for start in range(0, len(X), block)])
+        if not np.isfinite(decisions).all():
+            raise BadInput(OVERFLOW)
+        return decisions
 
     def _decide(self, X: np.ndarray) -> np.ndarray:
         vectors, weights, intercepts = (self._arrays[name] for name in ("vectors", "weights", "intercepts"))

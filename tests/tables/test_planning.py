@@ -71,3 +71,12 @@ def test_splits_that_cannot_be_made_are_refused(parts, prepare, save):
         plan({**request, "tune": True}, with_test)
     with pytest.raises(BadInput, match="prepared with a test file"):
         plan({**request, "test_share": 0.5}, with_test)
+
+
+def test_held_is_not_for_users_to_set(planned):
+    with pytest.raises(BadInput, match="filled in for you"):
+        planned(tune=True, held="v1")
+
+
+def test_a_setting_s_letter_case_does_not_change_its_overrides(planned):
+    assert planned(MODEL="shared").overrides == {"model": "shared"}

@@ -175,3 +175,11 @@ def test_a_cut_or_newer_checkpoint_is_refused(parts, prepare, fit):
 def test_new_rows_of_one_column_may_have_a_title(parts, prepare, save, fit):
     folder = fit(prepare(parts[["width", "label"]]))
     assert predictions(folder, save("New parts\nwidth\n-0.5\n3.5\n")).label.tolist() == ["sound", "faulty"]
+
+
+def test_an_overflowing_kernel_gives_a_message_and_no_label(parts, prepare, save, fit):
+    data = prepare(parts)
+    with pytest.raises(BadInput, match="overflows"):
+        fit(data, kernel="poly", degree=10, standardize=False)
+    with pytest.raises(BadInput, match="overflows"):
+        predict(fit(data, kernel="poly", degree=4), save(parts.assign(width=1e99)))
