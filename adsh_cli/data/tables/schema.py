@@ -13,6 +13,7 @@ from adsh_cli.data.store import Draft, Prepared
 from adsh_cli.data.tables.numbers import parse_numbers
 from adsh_cli.data.tables.table import Table, check_size, header_hint, listing
 from adsh_cli.errors import BadInput, unknown_name
+from adsh_cli.text import printable
 
 logger = logging.getLogger(__name__)
 
@@ -143,7 +144,8 @@ def _known_codes(table: Table, column: str, known: list[str], what: str) -> np.n
     text = required_text(table, column, what)
     codes = pd.Index(known).get_indexer(pd.Index(text)).astype(np.int32)
     for row, value in text[codes < 0].head(1).items():
-        raise BadInput(f"{table.where(row)} has a {what} not seen in training. {unknown_name(what, value, known)}")
+        unknown = printable(str(unknown_name(what, value, known)))
+        raise BadInput(f"{table.where(row)} has a {what} not seen in training. {unknown}")
     return codes
 
 

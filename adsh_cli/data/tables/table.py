@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from adsh_cli.errors import BadInput, unknown_name
+from adsh_cli.text import printable
 
 TEXT = pd.StringDtype("pyarrow")
 MAX_ROWS = 2_000_000
@@ -54,7 +55,7 @@ class Table:
     def require(self, name: str, flag: str) -> str:
         column = self.find(name)
         if column is None:
-            unknown = unknown_name("column", name, self.cells.columns)
+            unknown = printable(str(unknown_name("column", name, self.cells.columns)))
             raise BadInput(f"{flag} names no column of {self.path}. {unknown}{header_hint(self.cells.columns)}")
         return column
 
