@@ -76,7 +76,7 @@ def execute(
 ) -> RunFolder:
     """Bring a run to its end. Raises `Interrupted`, `Diverged` or whatever made it fail, with its status recorded."""
     folder = RunFolder.of(workspace.results, description.id)
-    if folder.exists() and folder.state().status == "finished":
+    if folder.is_finished():
         logger.info("Run %s is already finished.", description.id)
         return folder
     data, stop = open_data(description, workspace), stop or StopRequest()
@@ -110,8 +110,7 @@ def open_data(description: RunDescription, workspace: Workspace) -> Prepared:
 
 
 def run_summary(folder: RunFolder) -> dict[str, Any]:
-    evaluations = folder.evaluations()
-    return summarize(folder.description(), folder.state().status, evaluations[-1] if evaluations else None)
+    return summarize(folder.description(), folder.state().status, folder.last_evaluation())
 
 
 def evaluate(folder: RunFolder, workspace: Workspace, device: str = "auto", on: Path | None = None) -> Evaluation:

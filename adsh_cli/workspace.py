@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from adsh_cli.errors import BadInput
+
 SCHEDULER_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID")
 
 
@@ -29,3 +31,8 @@ class Workspace:
     data: Path = field(default_factory=default_data)
     update_database: bool = field(default_factory=may_write_database)
     """Whether training folds its records into the database as it goes. Reading commands always do."""
+
+    def __post_init__(self) -> None:
+        for flag, folder in (("--results", self.results), ("--data", self.data)):
+            if folder.is_file():
+                raise BadInput(f"{folder} is a file, and {flag} needs a folder.")

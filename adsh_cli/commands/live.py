@@ -14,7 +14,7 @@ from adsh_cli.commands.console import PLAIN_LINE_SECONDS, messages, new_table
 from adsh_cli.commands.run_tables import duration, percent
 from adsh_cli.records.description import RunDescription
 from adsh_cli.records.evaluation import Evaluation
-from adsh_cli.records.scores import overall_scores, recalls
+from adsh_cli.records.scores import largest_first, overall_scores, recalls
 from adsh_cli.watching import Watcher
 
 MOST_CLASSES_SHOWN = 12
@@ -82,7 +82,7 @@ class _Panel(_Pace):
 
 def _class_table(description: RunDescription, evaluation: Evaluation) -> Table:
     counts, pseudo, accuracies = description.labeled_counts, evaluation.pseudo_labels, recalls(evaluation.confusion)
-    order = sorted(range(len(counts)), key=lambda index: -counts[index])
+    order = largest_first(counts)
     if len(order) > MOST_CLASSES_SHOWN:
         order = order[: MOST_CLASSES_SHOWN // 2] + order[-MOST_CLASSES_SHOWN // 2 :]
     table = new_table("Class", "Labelled", "Accuracy %", *(("Threshold", "Kept") if pseudo else ()))

@@ -6,7 +6,7 @@ from typing import Any
 from adsh_cli.commands.console import new_table, print_line, print_table
 from adsh_cli.records.description import RunDescription
 from adsh_cli.records.evaluation import Evaluation
-from adsh_cli.records.scores import group_scores, matrix_scores, overall_scores, recalls
+from adsh_cli.records.scores import group_scores, largest_first, matrix_scores, overall_scores, recalls
 
 MOST_CLASSES_IN_MATRIX = 30
 MOST_CONFUSIONS_LISTED = 20
@@ -94,6 +94,6 @@ def _print_classes(description: RunDescription, evaluation: Evaluation) -> None:
             pairs = zip(pseudo.correct, pseudo.checked, strict=True)
             columns["Precision %"] = [percent(correct / checked if checked else None) for correct, checked in pairs]
     table = new_table("Class", *columns)
-    for index in sorted(range(len(counts)), key=lambda index: -counts[index]):
+    for index in largest_first(counts):
         table.add_row(description.classes[index], *(cells[index] for cells in columns.values()))
     print_table(table)

@@ -25,7 +25,7 @@ def advise_without_gpu(description: RunDescription, workspace: Workspace, device
     from adsh_cli.vision.runtime import choose_runtime
 
     folder = RunFolder.of(workspace.results, description.id)
-    if not choose_runtime(device).on_cpu or (folder.exists() and folder.state().status == "finished"):
+    if not choose_runtime(device).on_cpu or folder.is_finished():
         return
     recipe, seconds = description.settings["recipe"], estimate_cpu_seconds(description)
     cost = f"Without a GPU, {description.steps:,} steps of the {recipe} recipe take about {duration(seconds)} here."
@@ -60,7 +60,7 @@ def carry_out(
     if as_json:
         print_json(runner.run_summary(folder))
         return
-    final = folder.evaluations()[-1]
+    final = folder.final_evaluation()
     scored_on = "validation images" if description.origin.settings.get("validation") else "the test part"
     print_line(f"Run {description.id}: {description.title} on {description.dataset}, seed {description.seed}.")
     print_line(f"Finished in {duration(final.seconds)}. The final model on {scored_on}:\n")

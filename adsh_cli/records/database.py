@@ -36,8 +36,7 @@ def connect(results: Path, wait_seconds: float = WAIT_SECONDS) -> Iterator[Conne
             with transaction(connection, write=False):
                 current = _stored_revision(connection, path) == schema.REVISION
             if not current:
-                with transaction(connection):
-                    _migrate(connection, path)
+                _migrate(connection, path)
             yield connection
     except DBAPIError as error:
         raise _explain(error, path) from error
@@ -73,14 +72,15 @@ def _migrate(connection: Connection, path: Path) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "adsh_cli.records:migrations")
-    stored = _stored_revision(connection, path)
-    if stored not in {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}:
-        raise BadInput(
-            f"{path} was written by a newer adsh (schema {stored}; this one knows up to {schema.REVISION}), "
-            "and was left untouched. Upgrade adsh."
-        )
-    connection.execute(text(f"PRAGMA application_id = {APPLICATION_ID}"))
-    command.upgrade(config, "head")
+    known = {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}
+    with transaction(connection):
+        if (stored := _stored_revision(connection, path)) not in known:
+            raise BadInput(
+                f"{path} was written by a newer adsh (schema {stored}; this one knows up to {schema.REVISION}), "
+                "and was left untouched. Upgrade adsh."
+            )
+        connection.execute(text(f"PRAGMA application_id = {APPLICATION_ID}"))
+        command.upgrade(config, "head")
 
 
 def _explain(error: DBAPIError, path: Path) -> AdshError:

@@ -36,8 +36,11 @@ def fold(results: Path, folders: Sequence[RunFolder] | None = None, wait_seconds
             except OSError as error:
                 logger.warning("Run folder %s cannot be read: %s.", folder.path, error.strerror)
         for run_id, row in known.items():
-            if row.status == "running" and not RunFolder.of(results, run_id).exists():
-                connection.execute(runs.update().where(runs.c.id == run_id).values(status="stale"))
+            # The rows of lost and damaged folders were passed over.
+            if row.status == "running" and not RunFolder.of(results, run_id).is_locked():
+                connection.execute(
+                    runs.update().where(runs.c.id == run_id, runs.c.status == "running").values(status="stale")
+                )
 
 
 def _signature(folder: RunFolder) -> str:
@@ -53,12 +56,14 @@ def _same_status(stored: str, folder: RunFolder) -> bool:
 def _fold_run(connection: Connection, folder: RunFolder) -> None:
     # In this order, whatever is written meanwhile makes the signature old, never the rows.
     signature = _signature(folder)
-    description, state, evaluations = folder.description(), folder.state(), folder.evaluations()
+    description, state = folder.description(), folder.state()
     if description.id != folder.path.name:
         raise DamagedRun(f"Run folder {folder.path} holds run {description.id}. Rename it to that id, or move it away.")
-    if state.status == "finished" and (not evaluations or evaluations[-1].step != description.steps):
-        raise folder.damaged(folder.log_path)
-    last_step = _keep_agreeing_rows(connection, description, evaluations, state.started_at)
+    if state.status == "finished":
+        folder.final_evaluation()
+    elif connection.scalar(select(runs.c.status).where(runs.c.id == description.id)) == "finished":
+        return  # Its folder was lost and it is being trained again. The finished record stands until this one is.
+    evaluations = _new_evaluations(connection, folder, state.started_at)
     row = {
         **description.model_dump(
             include={"id", "cell", "dataset", "method", "seed", "split_seed", "steps", "settings"}
@@ -73,28 +78,26 @@ def _fold_run(connection: Connection, folder: RunFolder) -> None:
     rows = defaultdict(list)
     try:
         for evaluation in evaluations:
-            if evaluation.step > last_step:
-                for table, values in _evaluation_rows(description, evaluation):
-                    rows[table].append({"run_id": description.id, "step": evaluation.step, **values})
+            for table, values in _evaluation_rows(description, evaluation):
+                rows[table].append({"run_id": description.id, "step": evaluation.step, **values})
     except (IndexError, ValueError, ZeroDivisionError) as error:
         raise folder.damaged(folder.log_path) from error
     for table, table_rows in rows.items():
         connection.execute(insert(table).on_conflict_do_nothing(), table_rows)
 
 
-def _keep_agreeing_rows(
-    connection: Connection, description: RunDescription, evaluations: list[Evaluation], started_at: str
-) -> int:
-    """The last step that is already stored. A run that was deleted and trained again starts from nothing."""
-    stored = schema.evaluations.c
-    last_step, seconds = connection.execute(
-        select(func.max(stored.step), stored.seconds).where(stored.run_id == description.id, ~stored.corrected)
+def _new_evaluations(connection: Connection, folder: RunFolder, started_at: str) -> list[Evaluation]:
+    """Those that are not stored yet. If the stored ones are of another attempt, they are deleted."""
+    stored, run_id = schema.evaluations.c, folder.path.name
+    count, *last = connection.execute(
+        select(func.count(), func.max(stored.step), stored.seconds).where(stored.run_id == run_id, ~stored.corrected)
     ).one()
-    same_start = connection.scalar(select(runs.c.started_at).where(runs.c.id == description.id)) == started_at
-    if same_start and any((each.step, each.seconds) == (last_step, seconds) for each in evaluations):
-        return last_step
-    connection.execute(delete(runs).where(runs.c.id == description.id))
-    return -1
+    if count and connection.scalar(select(runs.c.started_at).where(runs.c.id == run_id)) == started_at:
+        from_last_stored = folder.evaluations(skip=count - 1)
+        if from_last_stored and [from_last_stored[0].step, from_last_stored[0].seconds] == last:
+            return from_last_stored[1:]
+    connection.execute(delete(runs).where(runs.c.id == run_id))
+    return folder.evaluations()
 
 
 def _class_rows(description: RunDescription) -> Iterator[dict[str, Any]]:

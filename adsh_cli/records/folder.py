@@ -1,5 +1,8 @@
 """Reading a run's folder, which is the primary record of that run."""
 
+import itertools
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -62,8 +65,23 @@ class RunFolder:
         # The state is written after the description, so a folder without one never started.
         return self.state_path.exists()
 
+    def is_finished(self) -> bool:
+        return self.exists() and self.state().status == "finished"
+
+    def whole_log_bytes(self) -> int:
+        return sum(map(len, self._lines()))
+
     def lock(self, timeout: float = 0) -> FileLock:
         return FileLock(self.path / "lock", timeout=timeout)
+
+    def is_locked(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
+        try:
+            with self.lock():
+                return False
+        except Timeout:
+            return True
 
     def description(self) -> RunDescription:
         version = self._read(_Versioned, self.description_path).format_version
@@ -73,23 +91,28 @@ class RunFolder:
 
     def state(self) -> RunState:
         state = self._read(RunState, self.state_path)
-        if state.status != "running":
+        if state.status != "running" or self.is_locked():
             return state
-        try:
-            with self.lock():
-                # Read again: the run may have ended between the first reading and the lock.
-                state = self._read(RunState, self.state_path)
-        except Timeout:
-            return state
-        return state.model_copy(update={"status": "stale"}) if state.status == "running" else state
+        # The run may have ended between the first reading and the look at its lock.
+        again = self._read(RunState, self.state_path)
+        return again.model_copy(update={"status": "stale"}) if again == state else again
 
-    def evaluations(self) -> list[Evaluation]:
-        """The log's whole lines. What follows the last line break is being written, or was cut by a crash."""
-        lines = self.log_path.read_bytes().split(b"\n")[:-1] if self.log_path.exists() else []
-        try:
-            return [Evaluation.model_validate_json(line) for line in lines]
-        except ValidationError as error:
-            raise self.damaged(self.log_path) from error
+    def evaluations(self, skip: int = 0) -> list[Evaluation]:
+        """The logged evaluations after the first `skip`. With many classes, a line is megabytes."""
+        return [self._parse(line) for line in itertools.islice(self._lines(), skip, None)]
+
+    def last_evaluation(self) -> Evaluation | None:
+        """For a finished run, that of its final model."""
+        finished = self.is_finished()
+        last = next(map(self._parse, deque(self._lines(), maxlen=1)), None)
+        if finished and (last is None or last.step != self.description().steps):
+            raise self.damaged(self.log_path)
+        return last
+
+    def final_evaluation(self) -> Evaluation:
+        last = self.last_evaluation()
+        assert last is not None, "the run is not finished"
+        return last
 
     def require_weights(self) -> Path:
         """The checkpoint of a finished run."""
@@ -111,6 +134,18 @@ class RunFolder:
             f"Run folder {self.path} is damaged: {file.name} cannot be read. "
             f"Restore that file, or remove the run with `adsh runs {self.path.name} --remove`."
         )
+
+    def _lines(self) -> Iterator[bytes]:
+        """What follows the last line break is being written, or was cut by a crash."""
+        if self.log_path.exists():
+            with self.log_path.open("rb") as log:
+                yield from itertools.takewhile(lambda line: line.endswith(b"\n"), log)
+
+    def _parse(self, line: bytes) -> Evaluation:
+        try:
+            return Evaluation.model_validate_json(line)
+        except ValidationError as error:
+            raise self.damaged(self.log_path) from error
 
     def _read(self, record: type[Record], file: Path) -> Record:
         try:

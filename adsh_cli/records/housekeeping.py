@@ -37,7 +37,7 @@ def prunable(results: Path) -> list[RunFolder]:
 
     def is_finished(folder: RunFolder) -> bool:
         try:
-            return folder.state().status == "finished"
+            return folder.is_finished()
         except DamagedRun:
             return False
 

@@ -48,14 +48,15 @@ class Recorder:
         self._folded_at = -FOLD_EVERY_SECONDS
         self._warned_of_database = False
         self.state = folder.state() if folder.exists() else RunState(status="running", started_at=_now(), updated_at="")
-        self._logged_steps = {evaluation.step for evaluation in folder.evaluations()}
+        last = folder.last_evaluation()
+        self._logged_step = last.step if last else -1
 
     @property
     def finished(self) -> bool:
         return self.state.status == "finished"
 
     def has_logged(self, step: int) -> bool:
-        return step in self._logged_steps
+        return step <= self._logged_step
 
     def log(self, evaluation: Evaluation) -> None:
         """Append an evaluation, unless an earlier attempt got that far before it was killed."""
@@ -64,7 +65,7 @@ class Recorder:
                 file.write(evaluation.model_dump_json(exclude_defaults=True).encode() + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
-            self._logged_steps.add(evaluation.step)
+            self._logged_step = evaluation.step
         self.update(step=evaluation.step)
 
     def note(self, **facts: Any) -> None:
@@ -83,7 +84,7 @@ class Recorder:
     def begin(self) -> None:
         remove_partial_writes(self.folder.path)
         if self.folder.log_path.exists():
-            os.truncate(self.folder.log_path, self.folder.log_path.read_bytes().rfind(b"\n") + 1)
+            os.truncate(self.folder.log_path, self.folder.whole_log_bytes())
         if not self.folder.exists():
             write_atomically(self.folder.description_path, self.description.model_dump_json(indent=1) + "\n")
         self.update(status="running", message=None, provenance={**self.state.provenance, **provenance()})

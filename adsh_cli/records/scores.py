@@ -30,9 +30,13 @@ def overall_scores(evaluation: Evaluation) -> dict[str, float | None]:
     return {**means, "auc": _mean_of_defined(task.auc for task in evaluation.tasks)}
 
 
+def largest_first(labeled_counts: Sequence[int]) -> list[int]:
+    return sorted(range(len(labeled_counts)), key=lambda index: -labeled_counts[index])
+
+
 def class_groups(labeled_counts: Sequence[int]) -> dict[str, list[int]]:
     """Thirds of the classes by labelled count: 3, 4 and 3 of ten. Two classes have no middle."""
-    order = sorted(range(len(labeled_counts)), key=lambda index: -labeled_counts[index])
+    order = largest_first(labeled_counts)
     third = max(1, len(order) // 3)
     return dict(zip(GROUPS, (order[:third], order[third:-third], order[-third:]), strict=True))
 

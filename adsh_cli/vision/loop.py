@@ -92,9 +92,9 @@ class Training:
     def _set_pool_prior(self) -> None:
         if self._settings.needs_pool_prior:
             with self._stopwatch.timing("pool_prior"):
-                prior = find_pool_prior(self._setup, self._stopwatch, self._check_stop)
+                prior, source = find_pool_prior(self._setup, self._stopwatch, self._check_stop)
             self._method.pool_prior.copy_(torch.from_numpy(prior).float())
-            self._recorder.note(pool_prior=prior.round(6).tolist())
+            self._recorder.note(pool_prior=prior.round(6).tolist(), pool_prior_source=source)
 
     def _evaluate(self) -> None:
         method, tally = self._method, self._learner.tally

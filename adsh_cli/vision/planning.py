@@ -1,6 +1,7 @@
 """From a request to the description of an image run. Every bad input is refused here, before anything is written."""
 
 import hashlib
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from adsh_cli.vision.recipes import is_own_data, resolve
 from adsh_cli.vision.runtime import choose_runtime
 from adsh_cli.vision.settings import ImageSettings, shorten
 
+logger = logging.getLogger(__name__)
+
 
 def plan(request: Request, data: Prepared, device: str) -> RunDescription:
     method: type[Method] = load_method(request["method"])
@@ -34,6 +37,10 @@ def plan(request: Request, data: Prepared, device: str) -> RunDescription:
     problem = _problem(split, split_settings, len(data.classes))
     settings = resolve(given, method, data, problem)
     _check(request["method"], method(settings, problem), split)
+    if (settings.pretrained or settings.weights) and settings.recipe != "finetune" and "lr" not in given:
+        logger.warning(
+            "The %s recipe's learning rate may undo the pretraining; --recipe finetune keeps it.", settings.recipe
+        )
     run_id, cell = identify(data.name, data.fingerprint, request["method"], method.revision, settings)
     hidden = split.unlabeled.labels
     return RunDescription(
@@ -78,9 +85,9 @@ def plan_crt(parent: RunDescription, given: Request) -> RunDescription:
 
 
 def _default_recipe(given: Request, data: Prepared, device: str) -> str:
-    if is_timm(str(given.get("network", ""))):
-        chosen = ImageSettings.parse({"pretrained": given.get("pretrained", True)})
-        if chosen.pretrained or "weights" in given:
+    if is_timm(network := str(given.get("network", ""))):
+        published = input_facts(network, data.array("train_images").shape[1])["published"]
+        if "weights" in given or ImageSettings.parse({"pretrained": given.get("pretrained", published)}).pretrained:
             return "finetune"
     if not is_own_data(data):
         return "paper"
@@ -114,6 +121,8 @@ def _check(name: str, method: Method, split: Split) -> None:
         raise BadInput(f"With these settings '{name}' does not use the pool's prior, so pool_prior cannot be set.")
     if settings.pool_prior == "given" and split.unlabeled.labels is None:
         raise BadInput("pool_prior=given needs the pool's true labels, which this data lacks. Use estimate.")
+    if settings.n1 is None and settings.split_seed != settings.seed:
+        raise BadInput("Without --n1 the data set is used as it is, so --split-seed would change nothing.")
     if not is_timm(settings.network):
         own_network_shape(settings.network)
         if settings.pretrained or settings.weights or settings.network_size:

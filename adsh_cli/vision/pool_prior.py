@@ -29,19 +29,22 @@ ESTIMATOR_EPOCHS = 200
 ESTIMATOR = {"optimizer": "sgd", "lr": 0.1, "schedule": "drops", "weight_decay": 5e-4, "batch_size": 128, "shrink": 0}
 
 
-def find_pool_prior(setup: Setup, stopwatch: Stopwatch, check_stop: Callable[[], None]) -> np.ndarray:
+def find_pool_prior(setup: Setup, stopwatch: Stopwatch, check_stop: Callable[[], None]) -> tuple[np.ndarray, str]:
+    """The distribution, and where it came from in the end."""
     description, settings = setup.description, setup.learner.settings
     labeled = np.array(description.labeled_counts)
-    counts = labeled
+    counts, source = labeled, str(settings.pool_prior)
     if settings.pool_prior == "given":
         counts = np.array(description.unlabeled_counts) + labeled * settings.labeled_in_pool
     elif settings.pool_prior == "estimate":
+        logger.info("Estimating the pool's class distribution with a separate network.")
         accepted = [each for each in _estimates(setup, stopwatch, check_stop) if each is not None]
         if accepted:
             counts = np.mean(accepted, axis=0)
         else:
             logger.warning("The pool's class distribution could not be estimated, so the labelled one is assumed.")
-    return counts / counts.sum()
+            source = "labeled, as the estimate failed"
+    return counts / counts.sum(), source
 
 
 def solve_counts(soft_confusion: np.ndarray, pool_totals: np.ndarray) -> np.ndarray | None:

@@ -31,7 +31,7 @@ def set_up(
     description: RunDescription, prepared: Prepared, runtime: Runtime, parent_folder: RunFolder | None = None
 ) -> Setup:
     method = build_method(description)
-    network = build_network(description, method)
+    network = build_network(description, method, fetch=parent_folder is None)
     if parent_folder:
         if not parent_folder.exists():
             raise BadInput(f"The parent run {parent_folder.path.name} has not been trained.")

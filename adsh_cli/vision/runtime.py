@@ -67,9 +67,10 @@ def explaining_memory() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and "MPS backend out of memory" not in str(error):
+        # Only CUDA has a type of error for it.
+        if not isinstance(error, torch.OutOfMemoryError) and not re.search("out of memory|allocate memory", str(error)):
             raise
         raise AdshError(
-            "The GPU ran out of memory. Free it and run the same command to resume, or start a smaller run with "
+            "The device ran out of memory. Free some and run the same command to resume, or start a smaller run with "
             "--set batch_size=N, --set unlabeled_ratio=N or another --network."
         ) from error

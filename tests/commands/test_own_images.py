@@ -163,4 +163,14 @@ def test_wrong_weights_are_refused_before_a_run_exists(adsh, workspace, colours,
     command = ("train", "--dataset", "colours", "--method", "supervised", "--weights", weights, "--network")
     assert adsh(*command, "timm/test_vit").status == 2
     assert "Did you mean 'resnet18'" in adsh(*command, "timm/resnet18x").err
+    too_small = adsh(*command[:5], "--network", "timm/inception_v3", "--no-pretrained", "--steps", 1)
+    assert (too_small.status, "--set network_size=299" in too_small.err) == (2, True)
     assert not workspace.results.exists()
+
+
+def test_crt_needs_no_weights_file_and_an_unpublished_model_starts_from_scratch(workspace, colours, weights):
+    parent = finetune(workspace, "supervised", weights)
+    weights.unlink()
+    assert runner.execute(runner.plan_crt(parent.description(), {"steps": 1}), workspace, "cpu").is_finished()
+    scratch = runner.plan({"dataset": "colours", "method": "supervised", "network": "timm/resnet200"}, workspace)
+    assert (scratch.settings["pretrained"], scratch.settings["recipe"]) == (False, "paper")

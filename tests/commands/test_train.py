@@ -47,6 +47,8 @@ def test_train_evaluate_crt_and_report(adsh):
         ("--dataset colours --method supervised --steps 0", "steps cannot be 0"),
         ("--dataset colours --method supervised --steps 2 --device tpu", "Unknown device"),
         ("--dataset colours --method supervised --steps 2 --device cuda:99", "CUDA GPU"),
+        ("--dataset colours --method supervised --steps 2 --split-seed 1", "would change nothing"),
+        ("--dataset colours --method supervised --steps 2 --results pyproject.toml", "needs a folder"),
         ("--dataset colours --method supervised --device cpu", "Add --recipe small"),
     ],
 )
@@ -61,6 +63,13 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(adsh, workspace, 
 def test_cuda_without_a_gpu_is_bad_input(adsh, workspace):
     outcome = adsh("train", "--dataset", "colours", "--method", "supervised", "--recipe", "small", "--device", "cuda")
     assert (outcome.status, "no CUDA GPU" in outcome.err, workspace.results.exists()) == (2, True, False)
+
+
+def test_a_finished_run_with_a_cut_log_is_damaged_not_shorter(adsh, workspace):
+    log = train(workspace).log_path
+    log.write_bytes(log.read_bytes()[:-5])
+    outcome = adsh(*flags(), "--json")
+    assert (outcome.status, outcome.out, "evaluations.jsonl cannot be read" in outcome.err) == (2, "", True)
 
 
 def test_divergence_is_a_failure_with_its_status(adsh):

@@ -143,6 +143,32 @@ def test_damage_to_a_folder_never_takes_recorded_rows_away(workspace):
         assert last_evaluation(connection, "aaa") == evaluation(2)
 
 
+def test_a_finished_record_outlives_its_folder_and_an_unfinished_second_attempt(workspace):
+    shutil.rmtree(record(workspace, "aaa").path)
+    with recording(workspace, describe("aaa")) as recorder, reading(workspace.results) as connection:
+        assert (recorder.state.status, last_evaluation(connection, "aaa")) == ("running", evaluation(2))
+
+
+def test_a_dead_run_with_a_damaged_folder_is_stale(workspace):
+    with recording(workspace, describe("aaa")) as recorder:
+        stored = database_path(workspace.results).read_bytes()
+    database_path(workspace.results).write_bytes(stored)
+    recorder.folder.state_path.write_text("{")
+    assert statuses(workspace) == {"aaa": "stale"}
+
+
+def test_folding_parses_only_the_new_lines(workspace):
+    with recording(workspace, describe("aaa")) as recorder:
+        for step in (0, 1):
+            recorder.log(evaluation(step))
+        statuses(workspace)
+        log = recorder.folder.log_path
+        log.write_bytes(b"never parsed again" + log.read_bytes())
+        recorder.log(evaluation(2))
+    with reading(workspace.results) as connection:
+        assert connection.scalars(select(schema.evaluations.c.step)).all() == [0, 1, 2]
+
+
 def test_a_full_disk_keeps_the_previous_checkpoint(workspace, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -24,7 +24,12 @@ def input_facts(network: str, image_size: int) -> dict[str, Any]:
         raise unknown_name("timm model", name, timm.list_pretrained(name.partition(".")[0])) from error
     smallest = config.min_input_size[-1] if config.min_input_size else SMALLEST_INPUT
     size = config.input_size[-1] if config.fixed_input_size else max(image_size, smallest)
-    return {"mean": list(config.mean), "std": list(config.std), "network_size": size, "published": config.has_weights}
+    return {
+        "mean": list(config.mean),
+        "std": list(config.std),
+        "network_size": size,
+        "published": bool(config.has_weights),
+    }
 
 
 class TimmBackbone(nn.Module):
@@ -32,12 +37,21 @@ class TimmBackbone(nn.Module):
         super().__init__()
         self.size = size
         self.model = _create(network.removeprefix(PREFIX), pretrained, weights_file)
-        self.feature_count = getattr(self.model, "head_hidden_size", None) or self.model.num_features
         for module in self.model.modules():
             # Dropout draws from a global generator, which would make a resumed run differ.
             for rate in ("p",) if isinstance(module, nn.Dropout) else ("drop_prob", "drop_rate"):
                 if hasattr(module, rate):
                     setattr(module, rate, 0.0)
+        try:
+            with torch.no_grad():
+                self.feature_count = self.model.eval()(torch.zeros(1, 3, size, size)).shape[1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            native = self.model.pretrained_cfg.get("input_size", (224,))[-1]
+            raise BadInput(
+                f"{network} cannot take images of {size} pixels ({_first_line(error)}). "
+                f"Add --set network_size={native}."
+            ) from error
+        self.model.train()
 
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[-1] != self.size:
