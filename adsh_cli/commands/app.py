@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from adsh_cli.commands.console import messages, show_notices
+from adsh_cli.commands.console import print_message, show_notices
 from adsh_cli.commands.crt import crt
 from adsh_cli.commands.demo import demo
 from adsh_cli.commands.evaluate import evaluate
@@ -43,5 +43,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _exit_with(message: str, status: int) -> None:
-    messages.print(f"Error: {message}", style="red")
+    print_message(f"Error: {message}", "red")
     sys.exit(status)

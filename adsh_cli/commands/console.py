@@ -25,7 +25,7 @@ messages = Console(stderr=True, markup=False, emoji=False, highlight=False, soft
 class _NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        messages.print(f"{'Warning: ' if warning else ''}{record.getMessage()}", style="yellow" if warning else None)
+        print_message(f"{'Warning: ' if warning else ''}{record.getMessage()}", "yellow" if warning else None)
 
 
 def show_notices() -> None:
@@ -54,7 +54,15 @@ def print_table(table: Table) -> None:
 
 
 def print_line(text: str = "") -> None:
-    output.print("\n".join(map(printable, text.split("\n"))), soft_wrap=True)
+    output.print(_printable_lines(text), soft_wrap=True)
+
+
+def print_message(text: str, style: str | None = None) -> None:
+    messages.print(_printable_lines(text), style=style)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def list_source(path: Path, label: str | None, not_paths: Collection[str | None]
         return None
     from adsh_cli.data.tables import read_table
 
-    table = read_table(path)
+    table = read_table(path, [label] if label else [])
     candidates = [column for column in table.columns if column != label and column not in not_paths]
     paths = next((column for column in candidates if _lists_images(table, column, path.parent)), None)
     if paths is None:

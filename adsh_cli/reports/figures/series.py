@@ -5,6 +5,7 @@ import pandas as pd
 from sqlalchemy import Connection, func, select
 
 from adsh_cli.records import schema
+from adsh_cli.records.scores import largest_first
 from adsh_cli.reports.model import Cell
 
 PSEUDO_LABEL_POINTS = 64
@@ -12,8 +13,7 @@ PSEUDO_LABEL_POINTS = 64
 
 def class_order(cell: Cell) -> list[int]:
     """From most labelled items to fewest."""
-    counts = cell.description.labeled_counts
-    return sorted(range(len(counts)), key=lambda index: -counts[index])
+    return largest_first(cell.description.labeled_counts)
 
 
 def final_confusion(connection: Connection, cell: Cell, order: list[int]) -> np.ndarray:
