@@ -15,7 +15,7 @@ def demo(
     results: options.Results = None,
     data: options.Data = None,
 ) -> None:
-    """Compare Supervised, FixMatch, Adsh and cRT on long-tailed digits: offline, on the CPU, in a few minutes."""
+    """Compare Supervised, FixMatch, Adsh and cRT on long-tailed digits: offline, on the CPU, in about a minute."""
     from adsh_cli.experiments import load_experiment, parse_seeds
     from adsh_cli.sweeps import Local, Sweep
 
