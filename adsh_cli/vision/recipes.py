@@ -66,7 +66,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 32,
         "unlabeled_ratio": 1,
         "lr": 0.0005,
-        "head_lr_factor": 10,
+        "head_lr_factor": 100,
         "warmup": 0.05,
         "weight_decay": 0.05,
         "ema_decay": 0.95,
