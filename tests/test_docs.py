@@ -114,7 +114,7 @@ def test_every_setting_and_column_is_documented():
     manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     settings = {name for method in catalog.METHODS for name in catalog.load_method(method).Settings.model_fields}
     columns = {column.name for table in schema.metadata.tables.values() for column in table.columns}
-    assert sorted(name for name in settings | columns if f"`{name}`" not in manual) == []
+    assert sorted(name for name in settings | columns if not re.search(rf"`(--|--set )?{name}[`=]", manual)) == []
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "results/reference/README.md"], ids=lambda page: page.stem)

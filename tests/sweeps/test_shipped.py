@@ -51,4 +51,6 @@ def test_a_shipped_experiment_runs(name, stand_ins, inline):
     trial = full.shrunk(full.seeds[:1], steps=2, recipe="small", filters={"column": column} if column else None)
     outcomes = Sweep(trial, place, stand_ins).run()
     assert [(each.run.label, each.cause) for each in outcomes if each.ending != "finished"] == []
-    assert sum(each.run.in_table for each in outcomes) == sum(not row.corrected for row in full.rows)
+    assert (
+        sum(each.run.in_table for each in outcomes) == len({repr((job.request, job.crt)) for job in trial.jobs()}) > 0
+    )

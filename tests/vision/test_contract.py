@@ -34,7 +34,7 @@ VARIANTS = {
     "adsh known": ("adsh", {"threshold_rule": "known"}),
     "darp estimating": ("darp", {"gamma_u": 1}),
     "paper recipe": ("fixmatch", {"recipe": "paper", "lr": 0.03, "logit_adjustment": 1}),
-    "sgd recipe": ("fixmatch", {"recipe": "sgd"}),
+    "sgd recipe": ("fixmatch", {"recipe": "sgd", "lr": 0.03}),
 }
 
 pytestmark = [
@@ -44,7 +44,7 @@ pytestmark = [
 
 
 def test_it_learns_and_evaluates_the_same_again(workspace, method, changes):
-    folder = train(workspace, method, **changes, steps=60, gamma=2)
+    folder = train(workspace, method, **{"lr": 0.01, **changes}, network="convnet-8", steps=60, gamma=2)
     final = folder.evaluations()[-1]
     assert matrix_scores(final.confusion)["accuracy"] >= 0.8
     again = runner.evaluate(folder, workspace, "cpu")

@@ -6,7 +6,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from adsh_cli.vision.augmentation import View
 from adsh_cli.vision.batch import Batch
 from adsh_cli.vision.methods.base import Method, Outcome, Problem, mean_cross_entropy
 from adsh_cli.vision.model import Model, ViewLogits
@@ -31,8 +30,9 @@ class FixMatch(Method):
 
     def __init__(self, settings: FixMatchSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        strong: tuple[View, ...] = ("strong",) * settings.strong_views
-        self.unlabeled_views = ("weak", *strong)
+        self.unlabeled_views = ("weak",)
+        for _ in range(settings.strong_views):
+            self.unlabeled_views += ("strong",)
         self.register_buffer("thresholds", torch.full((self.classes,), settings.threshold))
 
     def loss(self, model: Model, batch: Batch) -> Outcome:
