@@ -7,10 +7,8 @@ import numpy as np
 
 from adsh_cli.data.own.folders import holds_images, image_groups, image_names
 from adsh_cli.data.parallel import map_in_order
-from adsh_cli.data.pixels import Photo, load_image, load_or_explain
+from adsh_cli.data.pixels import Photo, load_or_explain
 from adsh_cli.errors import BadInput
-
-__all__ = ["find_images", "find_labeled_images", "load_image", "load_images"]
 
 
 def find_images(path: Path) -> list[Path]:

@@ -26,7 +26,7 @@ def remove_run(results: Path, run_id: str) -> None:
         connection.execute(delete(schema.runs).where(schema.runs.c.id == run_id))
         if folder.path.exists():
             with _idle(folder):
-                # The state goes last but one: a folder that is half removed then shows as damaged, or not at all.
+                # The state goes after the log: a folder that is half removed then shows as damaged, or not at all.
                 for file in (folder.checkpoint_path, folder.log_path, folder.state_path):
                     file.unlink(missing_ok=True)
             shutil.rmtree(folder.path)
